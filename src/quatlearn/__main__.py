@@ -1,0 +1,3 @@
+from quatlearn.cli import main
+
+main()

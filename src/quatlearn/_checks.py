@@ -1,0 +1,90 @@
+"""Checks on arguments, made at the public surface so that the code below it can trust its input."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quatlearn.errors import InputError
+
+Array = NDArray[np.float64]
+
+
+def as_floats(values: Any, name: str) -> Array:
+    """An array, list, DataFrame or numpy-quaternion array as float64. May share the caller's memory."""
+    if hasattr(values, "to_numpy"):
+        values = values.to_numpy(na_value=np.nan)
+    elif isinstance(values, np.ma.MaskedArray):
+        values = values.astype(np.float64).filled(np.nan)
+    try:
+        array = np.asarray(values)
+        if array.dtype.name == "quaternion":
+            return np.ascontiguousarray(array).view(np.float64).reshape(*array.shape, 4)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"it holds {array.dtype}")
+        return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def as_quaternions(values: Any, name: str) -> Array:
+    """An operand of the algebra: any shape (..., 4)."""
+    array = as_floats(values, name)
+    if array.shape[-1:] != (4,):
+        raise InputError(f"{name} must have a last axis of 4 (w, x, y, z), but its shape is {array.shape}")
+    return array
+
+
+def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3)) -> Array:
+    """Data for a learner: a last axis of 3 or 4, kept as it is. NaN may occur, infinity may not."""
+    array = as_floats(values, name)
+    if array.ndim not in ndim or array.shape[-1] not in (3, 4) or 0 in array.shape[1:]:
+        axes = " or ".join(map(str, ndim))
+        raise InputError(
+            f"{name} must have {axes} axes, the last of length 3 (x, y, z) or 4 (w, x, y, z), "
+            f"but its shape is {array.shape}"
+        )
+    # Two reductions that skip NaN, so that a long record needs no mask of its own size.
+    if array.size and math.inf in (np.fmax.reduce(array, None), -np.fmin.reduce(array, None)):
+        row = np.argwhere(np.isinf(array))[0, 0]
+        raise InputError(f"{name} holds infinity in row {row}; mark missing values with NaN")
+    return array
+
+
+def widen(vectors: Array) -> Array:
+    """Read (x, y, z) as (0, x, y, z). The result is C-contiguous."""
+    if vectors.shape[-1] == 4:
+        return np.ascontiguousarray(vectors)
+    quaternions = np.zeros((*vectors.shape[:-1], 4))
+    quaternions[..., 1:] = vectors
+    return quaternions
+
+
+def whole_number(value: Any, name: str, low: int = 1, high: float = math.inf) -> int:
+    """An integer argument from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}")
+    return int(value)
+
+
+def real_number(
+    value: Any, name: str, low: float = 0.0, high: float = math.inf, *, above: bool = False
+) -> float:
+    """A finite argument from `low` to `high`; with `above`, `low` itself is refused."""
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not math.isfinite(number) or not low <= number <= high or (above and number == low):
+        span = f"{'above' if above else 'of at least'} {low:g}"
+        span += "" if high == math.inf else f" and at most {high:g}"
+        raise InputError(f"{name} must be a finite number {span}, not {value!r}")
+    return number
+
+
+def one_of(value: Any, name: str, choices: Collection[str]) -> str:
+    """An argument that names one of a few choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value

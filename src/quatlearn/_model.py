@@ -1,0 +1,43 @@
+"""What every model shares: one description of itself that serves pickle, model files and reset."""
+
+import inspect
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+# Values are numeric arrays or plain JSON values (None, bool, number, str, list, dict).
+State = dict[str, Any]
+
+
+class Model(ABC):
+    """A model is its constructor's arguments, kept under their own names, plus what it has learnt."""
+
+    @abstractmethod
+    def get_state(self) -> State:
+        """A copy of all that the model has learnt; empty before it has seen data."""
+
+    @abstractmethod
+    def set_state(self, state: State) -> None:
+        """Continue from a state of `get_state`. One that does not fit the parameters raises `InputError`."""
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The constructor's arguments. `deep` is for scikit-learn and changes nothing."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+
+    def reset(self) -> Self:
+        """Forget all data, and the shapes that it fixed."""
+        self.set_state({})
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore, (type(self), self.get_params(deep=False), self.get_state())
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())
+        return f"{type(self).__name__}({arguments})"
+
+
+def restore(kind: type[Model], params: dict[str, Any], state: State) -> Model:
+    """The model that `get_params` and `get_state` described."""
+    model = kind(**params)
+    model.set_state(state)
+    return model

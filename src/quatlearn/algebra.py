@@ -1,0 +1,86 @@
+"""Quaternion arithmetic on plain arrays shaped (..., 4), scalar first, with NumPy's broadcasting."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quatlearn._checks import Array, as_floats, as_quaternions, one_of, widen
+from quatlearn.errors import InputError
+
+UNITS = np.eye(4)
+UNIT_NAMES = ("1", "i", "j", "k")
+# Row m is the involution about unit m. Involution m followed by n is involution m XOR n.
+INVOLUTION_SIGNS = np.array([[1.0, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
+CONJUGATE_SIGNS = np.array([1.0, -1, -1, -1])
+
+
+def multiply(p: ArrayLike, q: ArrayLike) -> Array:
+    """The Hamilton product p q."""
+    pw, px, py, pz = np.moveaxis(as_quaternions(p, "p"), -1, 0)
+    qw, qx, qy, qz = np.moveaxis(as_quaternions(q, "q"), -1, 0)
+    scalar = pw * qw - (px * qx + py * qy + pz * qz)
+    along_i = (pw * qx + qw * px) + (py * qz - pz * qy)
+    along_j = (pw * qy + qw * py) + (pz * qx - px * qz)
+    along_k = (pw * qz + qw * pz) + (px * qy - py * qx)
+    return np.stack([scalar, along_i, along_j, along_k], axis=-1)
+
+
+def conjugate(q: ArrayLike) -> Array:
+    """q*: the vector part negated."""
+    return as_quaternions(q, "q") * CONJUGATE_SIGNS
+
+
+def involution(q: ArrayLike, unit: str) -> Array:
+    """q^unit = -unit q unit for the unit "i", "j" or "k" (Jahanchahi (4)); "1" gives q."""
+    return as_quaternions(q, "q") * INVOLUTION_SIGNS[UNIT_NAMES.index(one_of(unit, "unit", UNIT_NAMES))]
+
+
+def norm(q: ArrayLike) -> Array:
+    """|q|, with the last axis removed. It neither overflows nor underflows on the way."""
+    return np.hypot.reduce(as_quaternions(q, "q"), axis=-1)
+
+
+def inverse(q: ArrayLike) -> Array:
+    """q^-1 = q* / |q|^2."""
+    length = norm(q)[..., None]
+    if (length == 0).any():
+        raise InputError("the quaternion 0 has no inverse")
+    return conjugate(q) / length / length
+
+
+def rotate(q: ArrayLike, by: ArrayLike) -> Array:
+    """by q by^-1: Xu's q^mu, Jahanchahi (2). `q` may also hold 3-D vectors, and keeps its width."""
+    vectors = as_floats(q, "q")
+    if vectors.shape[-1:] == (3,):
+        return rotate(widen(vectors), by)[..., 1:]
+    return multiply(multiply(by, vectors), inverse(by))
+
+
+def left_matrix(q: ArrayLike) -> Array:
+    """The real (..., 4, 4) matrix of x -> q x."""
+    return multiply(as_quaternions(q, "q")[..., None, :], UNITS).swapaxes(-1, -2)
+
+
+def right_matrix(q: ArrayLike) -> Array:
+    """The real (..., 4, 4) matrix of x -> x q."""
+    return multiply(UNITS, as_quaternions(q, "q")[..., None, :]).swapaxes(-1, -2)
+
+
+def hermitian(matrix: ArrayLike) -> Array:
+    """The conjugate transpose of a matrix (..., m, n, 4)."""
+    return conjugate(matrix).swapaxes(-2, -3)
+
+
+def real_matrix(matrix: ArrayLike) -> Array:
+    """The real (4m, 4n) matrix that acts on a flattened vector (n, 4) as `matrix` (m, n, 4) does."""
+    blocks = left_matrix(matrix).swapaxes(-2, -3)
+    return blocks.reshape(*blocks.shape[:-4], 4 * blocks.shape[-4], 4 * blocks.shape[-2])
+
+
+def matmul(a: ArrayLike, b: ArrayLike) -> Array:
+    """The product of a matrix (m, n, 4) and a matrix (n, p, 4) or a vector (n, 4)."""
+    a, b = as_quaternions(a, "a"), as_quaternions(b, "b")
+    if b.ndim == 2:
+        return matmul(a, b[:, None])[..., 0, :]
+    columns = b.swapaxes(-1, -2).reshape(*b.shape[:-3], -1, b.shape[-2])
+    product = real_matrix(a) @ columns
+    return product.reshape(*product.shape[:-2], -1, 4, b.shape[-2]).swapaxes(-1, -2)

@@ -1,0 +1,1 @@
+"""Recordings in, tables out, and model files."""

@@ -1,0 +1,70 @@
+"""Writing files so that a failure loses nothing and a user's text stays text."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from quatlearn.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+PathLike = str | os.PathLike[str]
+
+
+def _identity(path: Path) -> object:
+    """Equal for two names of one file, be they links or spellings."""
+    return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Refuse, before any work is done, outputs that cannot be written or would replace an input."""
+    taken = {_identity(path): "is also an input" for path in inputs if path}
+    for path in filter(None, outputs):
+        if clash := taken.get(_identity(path)):
+            raise InputError(f"the output {path} {clash}; choose another name")
+        if path.is_dir():
+            raise InputError(f"the output {path} is a folder; name a file")
+        if not path.parent.is_dir():
+            raise InputError(f"the folder {path.parent} does not exist; create it or write elsewhere")
+        taken[_identity(path)] = "is given twice"
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
+    """A binary file that takes the place of `path` only once it is whole and on the disk."""
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must not be replaced
+        with Path(path).open("wb") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    try:
+        with draft.open("xb") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None  # name the file, not its draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def as_cell(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula else value
+
+
+def write_table(table: "pd.DataFrame", path: PathLike) -> None:
+    """Write a table without its index as CSV, atomically, with every digit of its numbers."""
+    texts = {name: table[name].map(as_cell) for name, kind in table.dtypes.items() if kind.kind == "O"}
+    with atomic_write(path) as stream:
+        table.assign(**texts).rename(columns=as_cell).to_csv(stream, index=False, lineterminator="\n")

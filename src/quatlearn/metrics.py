@@ -1,0 +1,47 @@
+"""Scores of a prediction. Each takes two arrays of one shape and leaves out the rows with NaN."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quatlearn._checks import Array, as_floats, as_quaternions
+from quatlearn.algebra import conjugate, multiply
+from quatlearn.errors import InputError
+
+
+def _complete_rows(actual: ArrayLike, predicted: ArrayLike) -> tuple[Array, Array]:
+    truth, guess = as_floats(actual, "actual"), as_floats(predicted, "predicted")
+    if truth.shape != guess.shape or truth.ndim == 0:
+        raise InputError(f"actual and predicted must have one shape, not {truth.shape} and {guess.shape}")
+    if np.isinf(truth).any() or np.isinf(guess).any():
+        raise InputError("infinity cannot be scored; mark missing values with NaN")
+    complete = ~(np.isnan(truth) | np.isnan(guess)).any(axis=tuple(range(1, truth.ndim)))
+    if not complete.any():
+        raise InputError("there is no row without NaN to score")
+    return truth[complete], guess[complete]
+
+
+def prediction_gain(actual: ArrayLike, predicted: ArrayLike) -> float:
+    """The variance of `actual` over the mean squared error, each summed over components, in dB.
+
+    Xu (51) has the error's variance instead, which forgives a bias. A perfect prediction gives
+    infinity, or NaN where `actual` is constant.
+    """
+    truth, guess = _complete_rows(actual, predicted)
+    variance = (truth - truth[0]).var(axis=0).sum()  # the shift makes that of a constant exactly 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(10 * np.log10(variance / np.square(truth - guess).mean(axis=0).sum()))
+
+
+def rmse(actual: ArrayLike, predicted: ArrayLike) -> float:
+    """The root mean square length of the error vector, in the signal's unit, pooled over sensors."""
+    truth, guess = _complete_rows(actual, predicted)
+    squares = np.square(truth - guess)
+    return float(np.sqrt((squares.sum(axis=-1) if squares.ndim > 1 else squares).mean()))
+
+
+def angle_error(actual: ArrayLike, predicted: ArrayLike) -> float:
+    """The root mean square angle between two series of orientations, in degrees. q and -q are alike."""
+    truth, guess = _complete_rows(as_quaternions(actual, "actual"), predicted)
+    turn = multiply(conjugate(truth), guess)
+    angles = 2 * np.arctan2(np.linalg.norm(turn[..., 1:], axis=-1), np.abs(turn[..., 0]))
+    return float(np.degrees(np.sqrt(np.square(angles).mean())))

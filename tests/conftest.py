@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real recordings, which are not part of the project."""
+    if not os.environ.get("QUATLEARN_DATA"):
+        pytest.skip("set QUATLEARN_DATA to the folder of real recordings")
+    return Path(os.environ["QUATLEARN_DATA"])
+
+
+@pytest.fixture
+def cli():
+    """Run the command line in this process. The result has exit_code, stdout and stderr."""
+    from quatlearn.cli import app
+
+    def run(*words, stdin=None):
+        return CliRunner().invoke(app, [str(word) for word in words], input=stdin, catch_exceptions=False)
+
+    return run
