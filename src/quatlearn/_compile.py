@@ -5,13 +5,20 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+
+from quatlearn._checks import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Ctrl-C waits for a kernel to return, so no call gets more than about this many multiplications.
+WORK_PER_CALL = 50_000_000
 
 
 def _compiler(**options: Any) -> Callable[[Function], Function]:
     def compile_on_first_call(function: Function) -> Function:
-        dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+        # No fastmath: it would delete the tests for NaN and make sums depend on the loop's length.
+        dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=False, **options)(function)
         with suppress(RuntimeError):  # no writable folder for the cache: compile in every process
             dispatcher.enable_caching()
         return cast(Function, dispatcher)
@@ -19,8 +26,16 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
     return compile_on_first_call
 
 
-# These two flags let sums vectorise. Full fastmath would also delete the tests for NaN.
-kernel = _compiler(fastmath={"reassoc", "contract"})
+# Kernels allocate nothing, so they can do without Numba's reference counts, which cost an atomic
+# operation for each array that is sliced or handed to another function.
+kernel = _compiler(_nrt=False)
 
-# For arithmetic whose order matters. Without a flag of its own, a function inherits its first caller's.
-ordered_kernel = _compiler(fastmath={"contract"})
+# A part of a kernel's inner loop, merged into its caller.
+inlined = _compiler(_nrt=False, forceinline=True)
+
+
+def read_only(array: Array) -> Array:
+    """A contiguous read-only view. Numba would compile a kernel anew for each other kind of array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view

@@ -4,6 +4,10 @@ import inspect
 from abc import ABC, abstractmethod
 from typing import Any, Self
 
+import numpy as np
+
+from quatlearn.errors import InputError
+
 # Values are numeric arrays or plain JSON values (None, bool, number, str, list, dict).
 State = dict[str, Any]
 
@@ -41,3 +45,11 @@ def restore(kind: type[Model], params: dict[str, Any], state: State) -> Model:
     model = kind(**params)
     model.set_state(state)
     return model
+
+
+def fill_arrays(blank: dict[str, Any], saved: dict[str, Any]) -> None:
+    """Copy saved arrays into blank ones. Kernels check no bounds, so every shape has to agree."""
+    for name, array in blank.items():
+        if np.shape(saved.get(name)) != array.shape:
+            raise InputError(f"the saved state's {name!r} does not fit the model's parameters")
+        array[...] = saved[name]

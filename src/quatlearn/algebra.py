@@ -11,6 +11,7 @@ UNIT_NAMES = ("1", "i", "j", "k")
 # Row m is the involution about unit m. Involution m followed by n is involution m XOR n.
 INVOLUTION_SIGNS = np.array([[1.0, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
 CONJUGATE_SIGNS = np.array([1.0, -1, -1, -1])
+_LARGE = 64  # from this size on, a matrix product gains by trading multiplications for additions
 
 
 def multiply(p: ArrayLike, q: ArrayLike) -> Array:
@@ -76,11 +77,40 @@ def real_matrix(matrix: ArrayLike) -> Array:
     return blocks.reshape(*blocks.shape[:-4], 4 * blocks.shape[-4], 4 * blocks.shape[-2])
 
 
+def complex_matrix(matrix: ArrayLike) -> Array:
+    """The complex (2m, 2n) matrix [[A, -B], [conj B, conj A]] of the quaternion matrix A + B j."""
+    w, x, y, z = np.moveaxis(as_quaternions(matrix, "matrix"), -1, 0)
+    a, b = w + 1j * x, y + 1j * z
+    return np.block([[a, -b], [b.conj(), a.conj()]])
+
+
 def matmul(a: ArrayLike, b: ArrayLike) -> Array:
-    """The product of a matrix (m, n, 4) and a matrix (n, p, 4) or a vector (n, 4)."""
+    """The product of matrices (..., m, n, 4) and matrices (..., n, p, 4) or a vector (n, 4)."""
     a, b = as_quaternions(a, "a"), as_quaternions(b, "b")
+    if a.ndim < 3 or b.ndim < 2 or a.shape[-2] != b.shape[max(-3, -b.ndim)]:
+        raise InputError(f"matmul takes (m, n, 4) and (n, p, 4) or (n, 4), not {a.shape} and {b.shape}")
     if b.ndim == 2:
         return matmul(a, b[:, None])[..., 0, :]
-    columns = b.swapaxes(-1, -2).reshape(*b.shape[:-3], -1, b.shape[-2])
-    product = real_matrix(a) @ columns
-    return product.reshape(*product.shape[:-2], -1, 4, b.shape[-2]).swapaxes(-1, -2)
+    (m, n), p = a.shape[-3:-1], b.shape[-2]
+    if min(m, n, p) >= _LARGE:
+        return _matmul_in_eight(a, b)
+    if m < p:  # expand the smaller operand to real form
+        return hermitian(matmul(hermitian(b), hermitian(a)))
+    blocks = np.moveaxis(right_matrix(b), -1, -3).reshape(*b.shape[:-3], 4 * n, 4 * p)
+    product = a.reshape(*a.shape[:-2], 4 * n) @ blocks
+    return product.reshape(*product.shape[:-1], p, 4)
+
+
+def _matmul_in_eight(a: Array, b: Array) -> Array:
+    """Eight real products in the place of sixteen.
+
+    With every sign positive, the product would be a convolution over XOR, which the Hadamard matrix
+    turns into four products. The true signs differ from that in one term for each component.
+    """
+    hadamard = INVOLUTION_SIGNS
+    flipped_a, flipped_b = UNITS[[0, 3, 1, 2]], UNITS[[0, 2, 3, 1]]  # the terms w w, z y, x z and y x
+    left = np.tensordot(np.vstack([hadamard, flipped_a]), a, axes=(1, -1))
+    right = np.tensordot(np.vstack([hadamard, flipped_b]), b, axes=(1, -1))
+    products = np.moveaxis(left, 0, -3) @ np.moveaxis(right, 0, -3)
+    recombine = np.vstack([hadamard / 4, -2 * UNITS]) * -CONJUGATE_SIGNS
+    return np.tensordot(products, recombine, axes=(-3, 0))

@@ -6,4 +6,14 @@ class InputError(ValueError):
 
 
 class DivergenceError(ArithmeticError):
-    """A learner's weights ran away, most often because its step is too long for the data."""
+    """A learner's weights ran away, most often because its step is too long for the data.
+
+    Attributes:
+        sample: For a filter, the row of the call at which that became plain.
+        stable_step: For a filter, a step that is stable on the input of that call.
+    """
+
+    def __init__(self, message: str, sample: int | None = None, stable_step: float | None = None) -> None:
+        super().__init__(message)
+        self.sample = sample
+        self.stable_step = stable_step

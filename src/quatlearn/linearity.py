@@ -3,7 +3,7 @@
 import numpy as np
 
 from quatlearn._checks import Array, one_of
-from quatlearn.algebra import INVOLUTION_SIGNS, UNITS, left_matrix
+from quatlearn.algebra import INVOLUTION_SIGNS, UNITS, left_matrix, right_matrix
 
 # How many of x, x^i, x^j, x^k carry a weight.
 INVOLUTIONS = {"strict": 1, "semi": 2, "wide": 4}
@@ -25,3 +25,12 @@ def to_blocks(weights: Array) -> Array:
 def from_blocks(blocks: Array, linearity: str) -> Array:
     """The weights (..., involutions, 4) whose real matrices lie nearest to `blocks` (..., 4, 4)."""
     return np.tensordot(blocks, BASIS[: involution_count(linearity)], axes=([-2, -1], [2, 3])) / 4
+
+
+def symmetries(linearity: str) -> Array:
+    """The matrices (count, 4, 4) of x -> x u for the units u that a map of this linearity lets through.
+
+    A map is strictly linear if f(x u) = f(x) u for u = 1, i, j, k, and semi-widely linear if that holds
+    for u = 1, i. So a free real map that is fitted to every pair (x u, d u) comes out with that linearity.
+    """
+    return right_matrix(UNITS[: 4 // involution_count(linearity)])

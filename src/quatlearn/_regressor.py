@@ -1,0 +1,108 @@
+"""What the batch models share: scikit-learn's conventions, on arrays of quaternions."""
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from quatlearn._checks import Array, as_floats, as_vectors, widen
+from quatlearn._model import Model
+from quatlearn._rows import is_dask
+from quatlearn.errors import InputError
+
+Shape = tuple[int, ...]
+
+
+def _data(values: Any, name: str) -> Any:
+    if not is_dask(values):
+        return as_vectors(values, name)
+    if math.isnan(sum(values.shape)):
+        raise InputError(f"the size of {name} is unknown; call its compute_chunk_sizes() first")
+    as_vectors(np.empty((0, *values.shape[1:])), name)  # the values are checked where they lie
+    return values
+
+
+class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
+    """X is (n, inputs, 4) and y is (n, 4) or (n, outputs, 4); a last axis of 3 is (0, x, y, z).
+
+    Rows with NaN are left out of a fit, and predicted as NaN. X and y may be Dask arrays.
+    """
+
+    input_shape_: Shape
+    target_shape_: Shape
+
+    # One description serves pickle and model files alike.
+    __reduce__ = Model.__reduce__
+
+    @abstractmethod
+    def _predict_flat(self, x: Array) -> Array:
+        """From (rows, 4 inputs) to (rows, 4 outputs)."""
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The prediction for each row of X, shaped like the y of the fit."""
+        check_is_fitted(self)
+        inputs = _data(X, "X")
+        if inputs.shape[1:] != self.input_shape_:
+            raise InputError(
+                f"X must have rows shaped {self.input_shape_}, as in fit, not {inputs.shape[1:]}"
+            )
+        if is_dask(inputs):
+            return self._predict_lazily(inputs)
+        result = np.empty((len(inputs), *self.target_shape_))
+        for start in range(0, len(inputs), 4096):
+            rows = widen(inputs[start : start + 4096])
+            flat = self._predict_flat(rows.reshape(len(rows), -1))
+            shaped = flat.reshape(len(rows), *self.target_shape_[:-1], 4)
+            result[start : start + 4096] = shaped[..., -self.target_shape_[-1] :]
+        return result
+
+    def _predict_lazily(self, inputs: Any) -> Any:
+        whole_rows = inputs.rechunk((inputs.chunks[0], *inputs.shape[1:]))
+        return whole_rows.map_blocks(
+            self.predict,
+            chunks=(inputs.chunks[0], *self.target_shape_),
+            drop_axis=range(1, inputs.ndim),
+            new_axis=range(1, 1 + len(self.target_shape_)),
+            meta=np.empty((0, *self.target_shape_)),
+        )
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """R^2 with all components pooled, over the rows without NaN."""
+        predicted, actual = np.asarray(self.predict(X)), as_vectors(y, "y")
+        if actual.shape != predicted.shape:
+            raise InputError(f"y must be shaped {predicted.shape}, not {actual.shape}")
+        predicted, actual = predicted.reshape(len(actual), -1), actual.reshape(len(actual), -1)
+        complete = ~np.isnan(actual + predicted).any(axis=1)
+        weight = None if sample_weight is None else as_floats(sample_weight, "sample_weight")[complete]
+        pair = actual[complete], predicted[complete]
+        return float(r2_score(*pair, sample_weight=weight, multioutput="variance_weighted"))
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of quaternion inputs."""
+        return math.prod(self.input_shape_[:-1])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "input_shape_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
+        return tags
+
+    def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
+        inputs, targets = _data(X, "X"), _data(y, "y")
+        if len(inputs) != len(targets) or not len(inputs):
+            raise InputError(
+                f"X and y must have equally many rows, and some, not {len(inputs)} and {len(targets)}"
+            )
+        return inputs, targets
+
+    def _forget(self) -> None:
+        for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
+            delattr(self, name)

@@ -1,0 +1,153 @@
+"""Sums over the rows of a data set, in pieces: on threads for arrays, on a cluster for Dask arrays.
+
+The pieces are always the same and are added in the same binary tree. So the result does not depend on
+the number of threads or workers, to the last bit, and neither does a training run that builds on it.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from quatlearn._checks import Array, as_vectors, widen
+from quatlearn.errors import InputError
+
+Terms = tuple[Any, ...]
+Merge = Callable[[Terms, Terms], Terms]
+# Takes the complete rows of a piece, as X (rows, 4 inputs) and y (rows, 4 outputs).
+PieceFunction = Callable[[Array, Array], Terms]
+
+
+def is_dask(values: Any) -> bool:
+    return type(values).__module__.startswith("dask.array")
+
+
+def add(left: Terms, right: Terms) -> Terms:
+    return tuple(a + b for a, b in zip(left, right, strict=True))
+
+
+def _tree_sum(parts: Iterable[Any], merge: Callable[[Any, Any], Any]) -> Any:
+    """Merge neighbours, then neighbouring pairs and so on, holding one partial sum per level."""
+    pending: list[Any] = []
+    for count, part in enumerate(parts, 1):
+        pending.append(part)
+        for _ in range((count & -count).bit_length() - 1):
+            pending[-2:] = [merge(*pending[-2:])]
+    while len(pending) > 1:
+        pending[-2:] = [merge(*pending[-2:])]
+    return pending[0]
+
+
+def on_piece(function: PieceFunction, x: Array, y: Array) -> Terms:
+    x, y = (widen(part).reshape(len(part), -1) for part in (x, y))
+    if np.isnan(x).any() or np.isnan(y).any():
+        complete = ~(np.isnan(x).any(axis=1) | np.isnan(y).any(axis=1))
+        x, y = x[complete], y[complete]
+    return function(x, y)
+
+
+def _on_shard(function: PieceFunction, merge: Merge, piece: int, x: Any, y: Any) -> Terms:
+    return Rows(as_vectors(x, "X"), as_vectors(y, "y"), piece).sum(function, merge)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class Rows:
+    """Inputs and targets in memory, taken `piece` rows at a time."""
+
+    def __init__(self, x: Array, y: Array, piece: int) -> None:
+        self.x, self.y, self.piece = x, y, piece
+        self._pool: ThreadPoolExecutor | None = None
+        self._threads = 1
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def sum(self, function: PieceFunction, merge: Merge = add) -> Terms:
+        jobs = (
+            partial(
+                on_piece, function, self.x[start : start + self.piece], self.y[start : start + self.piece]
+            )
+            for start in range(0, len(self), self.piece)
+        )
+        return _tree_sum(self._results(jobs), merge)
+
+    def _results(self, jobs: Iterator[Callable[[], Terms]]) -> Iterator[Terms]:
+        """In order, and with so few jobs ahead that their results cannot pile up."""
+        if self._pool is None:
+            yield from (job() for job in jobs)
+            return
+        running: deque[Future[Terms]] = deque()
+        for job in jobs:
+            running.append(self._pool.submit(job))
+            if len(running) > 2 * self._threads:
+                yield running.popleft().result()
+        yield from (future.result() for future in running)
+
+    @contextmanager
+    def in_parallel(self) -> Iterator[None]:
+        """Give each of BLAS's threads whole pieces, which also spreads the work between BLAS calls."""
+        self._threads = min(max([library["num_threads"] for library in _blas().info()], default=1), 16)
+        with _blas().limit(limits=1), ThreadPoolExecutor(self._threads) as pool:
+            self._pool = pool if self._threads > 1 and len(self) > self.piece else None
+            try:
+                yield
+            finally:
+                self._pool = None
+
+
+class DaskRows(Rows):
+    """Rows that stay on Dask's workers. Only the function, with the weights in it, and the sums travel."""
+
+    def __init__(self, x: Any, y: Any, piece: int) -> None:
+        import dask
+        import dask.array
+
+        # A shard of a power of two of pieces is a branch of the same tree as in memory.
+        chunk = max((x if is_dask(x) else y).chunks[0])
+        shard = piece * 2 ** max(round(math.log2(chunk / piece)), 0)
+        whole = (dask.array.asarray(part) for part in (x, y))
+        x, y = dask.persist(*(part.rechunk((shard, *part.shape[1:])) for part in whole))
+        super().__init__(x, y, piece)
+        self._shards = list(zip(x.to_delayed().ravel(), y.to_delayed().ravel(), strict=True))
+
+    def sum(self, function: PieceFunction, merge: Merge = add) -> Terms:
+        from dask import delayed
+
+        on_shard = delayed(partial(_on_shard, function, merge, self.piece), name=None, pure=False)
+        return _tree_sum((on_shard(x, y) for x, y in self._shards), delayed(merge)).compute()
+
+
+def rows_of(x: Any, y: Any, piece: int) -> Rows:
+    return (DaskRows if is_dask(x) or is_dask(y) else Rows)(x, y, piece)
+
+
+def _count_and_extremes(x: Array, y: Array) -> Terms:
+    both = np.hstack([x, y])
+    return len(both), both.sum(axis=0), both.min(axis=0, initial=np.inf), both.max(axis=0, initial=-np.inf)
+
+
+def _merge_extremes(left: Terms, right: Terms) -> Terms:
+    return *add(left[:2], right[:2]), np.minimum(left[2], right[2]), np.maximum(left[3], right[3])
+
+
+def _squares_about(mean: Array, x: Array, y: Array) -> Terms:
+    return (np.square(np.hstack([x, y]) - mean).sum(axis=0),)
+
+
+def column_moments(rows: Rows) -> tuple[int, Array, Array]:
+    """The number of complete rows, and the mean and standard deviation of X's and then y's columns."""
+    count, total, low, high = rows.sum(_count_and_extremes, _merge_extremes)
+    if not count:
+        raise InputError("there is no row without NaN to learn from")
+    mean = np.where(low == high, low, total / count)  # a constant column gets a deviation of exactly 0
+    return count, mean, np.sqrt(rows.sum(partial(_squares_about, mean))[0] / count)

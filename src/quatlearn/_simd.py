@@ -1,0 +1,145 @@
+"""Vectors of eight doubles for compiled kernels.
+
+Our inner loops are a few dozen elements long, too short for the compiler's own vectoriser, whose
+set-up costs more than the work. Written with these, they also add in one fixed order, which is what
+makes a run in chunks bit-identical to a single call. LLVM splits the vectors on narrower machines.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from quatlearn._checks import Array
+
+LANES = 8
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INDEX = ir.IntType(32)
+
+
+class _Lanes(types.Type):
+    """The Numba type of one vector."""
+
+
+_lanes = _Lanes("quatlearn.lanes")
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def padded(count: int) -> int:
+    """`count` rounded up to whole vectors."""
+    return -(-count // LANES) * LANES
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Zeros that start on a cache line, so that no vector of a padded row straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + LANES)
+    start = -spare.ctypes.data // spare.itemsize % LANES
+    return spare[start : start + size].reshape(shape)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind, index_kind = signature.args[:2]
+    array = context.make_array(kind)(context, builder, arguments[0])
+    is_tuple = isinstance(index_kind, types.BaseTuple)
+    indices = cgutils.unpack_tuple(builder, arguments[1]) if is_tuple else [arguments[1]]
+    pointer = cgutils.get_item_pointer(context, builder, kind, array, indices)
+    return builder.bitcast(pointer, _VECTOR.as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, LANES), order))
+
+
+def _swapped(builder: Any, vector: Any, bits: int) -> Any:
+    return _shuffle(builder, vector, [lane ^ bits for lane in range(LANES)])
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The eight elements from `array[index]` on. The caller sees to it that they exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=8, typ=_VECTOR)
+
+    return _lanes(array, types.unliteral(index)), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write eight elements from `array[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+
+    return types.void(array, types.unliteral(index), _lanes), emit
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """One number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.insert_element(ir.Constant(_VECTOR, None), arguments[0], _INDEX(0))
+        return _shuffle(builder, first, [0] * LANES)
+
+    return _lanes(types.float64), emit
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, fused where the machine can."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f64")
+        return builder.call(function, arguments)
+
+    return _lanes(_lanes, _lanes, _lanes), emit
+
+
+@intrinsic(prefer_literal=True)
+def swap(_: Any, vector: Any, bits: Any) -> Any:
+    """Lane l takes the value of lane l XOR `bits`, a constant: the pattern of a quaternion product."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _swapped(builder, arguments[0], bits.literal_value)
+
+    return _lanes(_lanes, bits), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        sums = arguments[0]
+        for bits in (4, 2, 1):
+            sums = builder.fadd(sums, _swapped(builder, sums, bits))
+        return builder.extract_element(sums, _INDEX(0))
+
+    return types.float64(_lanes), emit
+
+
+def _define(operation: Callable[..., Any], instruction: Callable[[Any, Any, Any], Any]) -> None:
+    @intrinsic
+    def lanewise(_: Any, a: Any, b: Any) -> Any:
+        return _lanes(_lanes, _lanes), lambda context, builder, signature, pair: instruction(builder, *pair)
+
+    @overload(operation)
+    def on_vectors(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
+        return (lambda a, b: lanewise(a, b)) if a == b == _lanes else None
+
+
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
+_define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+_define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

@@ -1,0 +1,106 @@
+"""Batch least squares with quaternion weights: Xu's strictly linear model (3) and widely linear model (6)."""
+
+import math
+from functools import partial
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quatlearn._checks import Array, real_number
+from quatlearn._memory import check_memory
+from quatlearn._model import State, fill_arrays
+from quatlearn._regressor import QuaternionRegressor
+from quatlearn._rows import Terms, column_moments, rows_of
+from quatlearn.linearity import from_blocks, involution_count, symmetries, to_blocks
+
+
+def _triangle(centre: Array, x: Array, y: Array) -> Terms:
+    """R with R'R the Gram matrix of the rows [x y]. Unlike that, it does not square the condition number."""
+    return (np.linalg.qr(np.hstack([x, y]) - centre, mode="r"),)
+
+
+def _merge_triangles(left: Terms, right: Terms) -> Terms:
+    return (np.linalg.qr(np.vstack([left[0], right[0]]), mode="r"),)
+
+
+class LinearRegression(QuaternionRegressor):
+    """y = sum w x + b by least squares. Input of any rank gives a solution.
+
+    Args:
+        linearity: "strict" weighs x, "semi" also x^i, and "wide" all four involutions. The wide model
+            is the ordinary real multichannel one.
+        fit_intercept: Whether to learn b.
+        ridge: Adds ridge |w|^2 to the sum of squared errors. In the unit of x squared.
+
+    Attributes:
+        coef_: The weights w, ([outputs,] [involutions,] [inputs,] 4).
+        intercept_: b, ([outputs,] 4).
+        loss_curve_: Half the mean squared error of the one step that the fit takes.
+    """
+
+    def __init__(self, linearity: str = "strict", *, fit_intercept: bool = True, ridge: float = 0.0) -> None:
+        self.linearity = linearity
+        self.fit_intercept = fit_intercept
+        self.ridge = ridge
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit to X (n, inputs, 4) and y (n, 4) or (n, outputs, 4)."""
+        turns, ridge = symmetries(self.linearity), real_number(self.ridge, "ridge")
+        inputs, targets = self._training_data(X, y)
+        width, outputs = 4 * math.prod(inputs.shape[1:-1]), math.prod(targets.shape[1:-1])
+        columns = width + 4 * outputs
+        check_memory(200 * columns**2, f"a fit to {width // 4:,} inputs", "use fewer inputs")
+        rows = rows_of(inputs, targets, max(2048, 4 * columns))
+        with rows.in_parallel():
+            count, mean, _ = column_moments(rows)
+            centre = mean * bool(self.fit_intercept)
+            (triangle,) = rows.sum(partial(_triangle, centre), _merge_triangles)
+
+        copies = np.vstack([(triangle.reshape(-1, 4) @ turn.T).reshape(-1, columns) for turn in turns])
+        penalty = math.sqrt(ridge * len(turns) / 4) * np.eye(width, columns)
+        system = np.vstack([copies, penalty])
+        # Columns of equal size keep a channel in small units from being mistaken for none.
+        sizes = np.linalg.norm(system[:, :width], axis=0)
+        sizes[sizes <= 1e-14 * sizes.max()] = np.inf
+        matrix = np.linalg.lstsq(system[:, :width] / sizes, system[:, width:], rcond=1e-12)[0].T / sizes
+
+        weights = from_blocks(matrix.reshape(outputs, 4, -1, 4).swapaxes(1, 2), self.linearity)
+        loss = np.square(triangle[:, width:] - triangle[:, :width] @ matrix.T).sum() / (2 * count)
+        self._allocate(inputs.shape[1:], targets.shape[1:], involution_count(self.linearity))
+        self.coef_.flat = weights.swapaxes(1, 2)
+        self.intercept_.flat = centre[width:] - self._predict_flat(centre[None, :width])
+        self.loss_curve_[0] = loss
+        return self
+
+    def _allocate(
+        self, input_shape: tuple[int, ...], target_shape: tuple[int, ...], involutions: int
+    ) -> None:
+        self.input_shape_, self.target_shape_, self.n_iter_ = input_shape, target_shape, 1
+        axis = (involutions,) if involutions > 1 else ()
+        self.coef_ = np.zeros((*target_shape[:-1], *axis, *input_shape[:-1], 4))
+        self.intercept_, self.loss_curve_ = np.zeros((*target_shape[:-1], 4)), np.zeros(1)
+
+    def _predict_flat(self, x: Array) -> Array:
+        weights = self.coef_.reshape(self.intercept_.size // 4, -1, self.n_features_in_, 4)
+        matrix = to_blocks(weights.swapaxes(1, 2)).swapaxes(1, 2).reshape(self.intercept_.size, -1)
+        return x @ matrix.T + self.intercept_.ravel()
+
+    def _learnt(self) -> dict[str, Array]:
+        return {"coef": self.coef_, "intercept": self.intercept_, "loss_curve": self.loss_curve_}
+
+    def get_state(self) -> State:
+        if not self.__sklearn_is_fitted__():
+            return {}
+        return {
+            "input_shape": list(self.input_shape_),
+            "target_shape": list(self.target_shape_),
+            "involutions": self.coef_.size // self.intercept_.size // self.n_features_in_,
+            **{name: array.copy() for name, array in self._learnt().items()},
+        }
+
+    def set_state(self, state: State) -> None:
+        self._forget()
+        if state:
+            self._allocate(tuple(state["input_shape"]), tuple(state["target_shape"]), state["involutions"])
+            fill_arrays(self._learnt(), state)

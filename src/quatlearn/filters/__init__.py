@@ -1,0 +1,21 @@
+"""Adaptive filters: the papers' LMS rules, and two filters that need no tuning."""
+
+from quatlearn.filters.bank import FilterBank
+from quatlearn.filters.base import AdaptiveFilter, FilterResult
+from quatlearn.filters.bounds import StepBounds, step_bounds
+from quatlearn.filters.guarded import NQLMS, QRLS
+from quatlearn.filters.lms import HRQLMS, IQLMS, QLMS, GenericQLMS
+
+__all__ = [
+    "HRQLMS",
+    "IQLMS",
+    "NQLMS",
+    "QLMS",
+    "QRLS",
+    "AdaptiveFilter",
+    "FilterBank",
+    "FilterResult",
+    "GenericQLMS",
+    "StepBounds",
+    "step_bounds",
+]

@@ -1,0 +1,89 @@
+"""The delay line that the filter kernels read their regressors from.
+
+The line holds the samples in time order, so a regressor is a window on it and nothing is shifted per
+sample. A window is padded at its old end to whole vectors; the weights there stay zero. Kernels take
+in BATCH samples at a time.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from quatlearn._checks import Array
+from quatlearn._compile import inlined
+from quatlearn._simd import LANES, load, store
+
+BATCH = 256
+DONE = -1  # what a kernel returns, unless it stops at a row
+_MASKS = np.array([0.0] * 4 + [1.0] * LANES)
+
+
+@inlined
+def padding_mask(window: int, size: int) -> Any:
+    """The vector that zeroes the padding in the first lanes of a window around `size` numbers."""
+    return load(_MASKS, 4 if window == size else 0)
+
+
+@inlined
+def refuses(x: Array, d: Array) -> bool:
+    """Whether a lone sample holds infinity. Longer signals are checked before they reach a kernel."""
+    found = False
+    if len(x) == 1:
+        for value in x.flat:
+            found |= math.isinf(value)
+        for value in d.flat:
+            found |= math.isinf(value)
+    return found
+
+
+@inlined
+def take_in(x: Array, line: Array, window: int, taps: int, spoilt: float, missing: Array) -> float:
+    """Append samples behind the history, with 0 for NaN, and mark the regressors that lack a value.
+
+    `spoilt` counts the coming regressors that an earlier NaN reaches. Returns its new value.
+    """
+    sensors, width = x.shape[1], x.shape[2]
+    for t in range(len(x)):
+        for sensor in range(sensors):
+            end = window + 4 * (t * sensors - sensors + sensor + 1)
+            line[end - 4] = 0.0
+            for component in range(width):
+                value = x[t, sensor, component]
+                if math.isnan(value):
+                    value, spoilt = 0.0, taps
+                line[end - width + component] = value
+        missing[t] = spoilt
+        spoilt = max(spoilt - 1, 0.0)
+    return spoilt
+
+
+@inlined
+def move_on(line: Array, window: int, channels: int, count: int) -> None:
+    """Make the end of the batch the history of the next."""
+    for slot in range(window - channels):
+        line[slot] = line[slot + count * channels]
+
+
+@inlined
+def target_of(d: Array, t: int, sensor: int) -> tuple[float, float, float, float]:
+    """One target as a quaternion."""
+    first = d.shape[2] - 3
+    scalar = d[t, sensor, 0] if first else 0.0
+    return scalar, d[t, sensor, first], d[t, sensor, first + 1], d[t, sensor, first + 2]
+
+
+@inlined
+def put(signal: Array, t: int, sensor: int, q: tuple[float, float, float, float]) -> None:
+    """Write a quaternion into a signal of width 3 or 4."""
+    first = signal.shape[2] - 3
+    signal[t, sensor, 0] = q[0]
+    signal[t, sensor, first], signal[t, sensor, first + 1], signal[t, sensor, first + 2] = q[1], q[2], q[3]
+
+
+@inlined
+def copy_weights(source: Array, destination: Array) -> None:
+    for sensor in range(source.shape[0]):
+        for row in range(source.shape[1]):
+            for slot in range(0, source.shape[2], LANES):
+                store(destination, (sensor, row, slot), load(source, (sensor, row, slot)))

@@ -1,0 +1,155 @@
+"""What keeps NQLMS and QRLS safe. Every threshold is a ratio, so no unit of x or d matters.
+
+- An outlier in the input or the error is weighted down to the size of an ordinary sample. The running
+  levels still rise tenfold per sample, so a lasting change gets through in a dozen samples.
+- The learner never stops, since a rule that stops it could do so for good. But while its input tells it
+  far less than it once did (near-silence, a tone, a stuck channel) it only fits noise. The weights in
+  use are then held, until the input is back or the learner proves better.
+- An offset in the data switches the intercept on.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from quatlearn._checks import Array
+from quatlearn._compile import inlined, kernel
+from quatlearn.filters.delay_line import copy_weights
+
+
+def _record(fields: str) -> np.dtype[np.void]:
+    return np.dtype([(name, np.float64) for name in fields.split()])
+
+
+SETTINGS = _record("taps step forgetting keep huber_squared seeks_offset")
+STATUS = _record(
+    "spoilt"  # coming regressors that a NaN reaches
+    " seen count"  # usable samples in all, and those learnt from since the last fresh start
+    " mean_weight centred"
+    " error_power target_power"
+    " holding compared learner_loss held_loss"
+)
+
+# Rows of `slots`, which has a column for each element of the regressor. The first few are state.
+MEAN, DIAGONAL, BEST_INFORMATION, REGRESSOR, INVERSE_LEVEL, TURNED, GAIN, PROJECTION = range(8)
+KEPT_SLOT_ROWS, SLOT_ROWS = 3, 8
+# Rows of `targets`, after MEAN, with a column for each target channel.
+GOAL, CENTRED_GOAL, TARGET_ROWS = 1, 2, 3
+# Rows of `channels`, which has a column for each input channel and then each target channel.
+LEVEL, PEAK, AVERAGE, SPREAD, CHANNEL_ROWS = range(5)
+
+GATE = 900.0  # a power this many times the usual one is an outlier: 30 sigma
+LOUD_REGRESSOR = 100.0  # the same for the mean power of a whole regressor
+TRACKING = 0.01  # running levels span about 100 samples
+WARM_UP = 8  # samples before anything can be called an outlier
+STARVED = 30.0  # the loss of information at which the weights are held
+REVIEW = 64  # samples between two reviews
+RESOLUTION = 1e-24  # a power this small beside the others is rounding
+
+
+@inlined
+def track(level: float, power: float, count: float, limit: float) -> float:
+    """A running mean of powers that an outlier can lift by `limit` times its size at most."""
+    if count > WARM_UP and level > 0:
+        power = min(power, limit * level)
+    return level + max(1 / count, TRACKING) * (power - level)
+
+
+@inlined
+def _hold(status: Any) -> None:
+    status.holding, status.compared, status.learner_loss, status.held_loss = 1.0, 0.0, 0.0, 0.0
+
+
+@kernel
+def distrust(
+    status: Any, weights: Array, channels: Array, first: int, group: int, inputs: int, taps: int
+) -> None:
+    """A channel is far louder than ever. Unless its weights have shown their worth, do not amplify them."""
+    window, contribution = weights.shape[2], 0.0
+    starts = range(window - taps * inputs + first, window, inputs)
+    for sensor in range(len(weights)):
+        for row in range(4):
+            for start in starts:
+                for slot in range(start, start + group):
+                    contribution += weights[sensor, row, slot] ** 2 * channels[PEAK, first]
+    useless = not status.holding and status.error_power > 0.9 * status.target_power
+    if useless or contribution < 0.5 * status.error_power:
+        _hold(status)
+        for start in starts:
+            weights[:, :, start : start + group] = 0.0
+
+
+@inlined
+def follow_levels(
+    status: Any, weights: Array, slots: Array, channels: Array, inputs: int, group: int, taps: int
+) -> None:
+    """Update each input channel's level from the newest sample, and fill in INVERSE_LEVEL.
+
+    Components that the linearity ties together come in groups, and share one level.
+    """
+    window = slots.shape[1]
+    newest, floor = window - inputs, 0.0
+    for channel in range(inputs):
+        floor += channels[LEVEL, channel] + slots[MEAN, newest + channel] ** 2
+        if status.count <= WARM_UP:
+            floor += slots[REGRESSOR, newest + channel] ** 2
+    floor = max(RESOLUTION * floor, 1e-290)
+    for first in range(0, inputs, group):
+        power = 0.0
+        for channel in range(first, first + group):
+            power += slots[REGRESSOR, newest + channel] ** 2 / group
+        if status.count > WARM_UP and power > GATE * channels[PEAK, first]:
+            distrust(status, weights, channels, first, group, inputs, taps)
+        level = max(track(channels[LEVEL, first], power, status.count, GATE), floor)
+        inverse = 1 / level
+        for channel in range(first, first + group):
+            channels[LEVEL, channel] = level
+            channels[PEAK, channel] = (
+                level if status.count <= WARM_UP else max(channels[PEAK, channel], level)
+            )
+            for tap in range(taps):
+                slots[INVERSE_LEVEL, newest - tap * inputs + channel] = inverse
+
+
+@inlined
+def follow_offsets(status: Any, newest: Array, goal: Array, channels: Array, weight: float) -> None:
+    """Keep every channel's mean and variance over the last thousand samples."""
+    rate = weight * max(1 / status.count, 0.001)
+    for channel in range(channels.shape[1]):
+        value = newest[channel] if channel < len(newest) else goal[channel - len(newest)]
+        deviation = value - channels[AVERAGE, channel]
+        channels[AVERAGE, channel] += rate * deviation
+        channels[SPREAD, channel] = (1 - rate) * (channels[SPREAD, channel] + rate * deviation**2)
+
+
+@kernel
+def review_intercept(status: Any, weights: Array, learner: Array, slots: Array, channels: Array) -> None:
+    for channel in range(channels.shape[1]):
+        if channels[AVERAGE, channel] ** 2 > 16 * channels[SPREAD, channel]:
+            status.centred = 1.0
+    if status.centred and status.count == REVIEW:  # the offset was there all along, and misled the start
+        status.count = status.mean_weight = status.holding = 0.0
+        learner[:] = 0.0
+        weights[:] = 0.0
+        slots[BEST_INFORMATION] = 0.0
+
+
+@kernel
+def review_hold(status: Any, weights: Array, learner: Array, slots: Array, size: int, is_rls: bool) -> None:
+    """Hold the weights in use when the input is starved; let go on the evidence of the last errors."""
+    judged = status.holding and status.compared >= REVIEW / 2
+    learner_wins = judged and status.learner_loss < 0.7 * status.held_loss
+    starved = False
+    for slot in range(slots.shape[1] - size, slots.shape[1]):
+        information = 1 / slots[DIAGONAL if is_rls else INVERSE_LEVEL, slot]
+        if learner_wins or information > slots[BEST_INFORMATION, slot]:
+            slots[BEST_INFORMATION, slot] = information
+        starved |= STARVED * information < slots[BEST_INFORMATION, slot]
+    if starved and not status.holding:
+        _hold(status)
+    elif judged:
+        agrees = status.learner_loss <= 1.3 * status.held_loss
+        if not is_rls and status.learner_loss > 4 * status.held_loss:
+            copy_weights(weights, learner)  # RLS sheds what noise taught it at once; LMS would take long
+        _hold(status)
+        status.holding = 0.0 if agrees and not starved else 1.0

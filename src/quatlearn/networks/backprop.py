@@ -1,0 +1,190 @@
+"""Gradient descent sample by sample, compiled: Xu's QGD (16)-(17), which is QBP, and GQBP."""
+
+import math
+
+import numpy as np
+
+from quatlearn._checks import Array
+from quatlearn._compile import WORK_PER_CALL, inlined, kernel
+from quatlearn._rows import Rows, on_piece
+from quatlearn.algebra import INVOLUTION_SIGNS
+from quatlearn.networks.architecture import ACTIVATIONS, Architecture
+from quatlearn.networks.problem import Scaling
+
+Quaternion = tuple[float, float, float, float]
+
+
+@inlined
+def _get(array: Array, at: int) -> Quaternion:
+    return array[at], array[at + 1], array[at + 2], array[at + 3]
+
+
+@inlined
+def _add(array: Array, at: int, q: Quaternion, factor: float) -> None:
+    for component in range(4):
+        array[at + component] += factor * q[component]
+
+
+@inlined
+def _mul(p: Quaternion, q: Quaternion) -> Quaternion:
+    return (
+        p[0] * q[0] - p[1] * q[1] - p[2] * q[2] - p[3] * q[3],
+        p[0] * q[1] + p[1] * q[0] + p[2] * q[3] - p[3] * q[2],
+        p[0] * q[2] - p[1] * q[3] + p[2] * q[0] + p[3] * q[1],
+        p[0] * q[3] + p[1] * q[2] - p[2] * q[1] + p[3] * q[0],
+    )
+
+
+@inlined
+def _conj(q: Quaternion) -> Quaternion:
+    return q[0], -q[1], -q[2], -q[3]
+
+
+@inlined
+def _involution(q: Quaternion, m: int) -> Quaternion:
+    signs = INVOLUTION_SIGNS[m]
+    return q[0], signs[1] * q[1], signs[2] * q[2], signs[3] * q[3]
+
+
+@inlined
+def _dot(p: Quaternion, q: Quaternion) -> float:
+    return p[0] * q[0] + p[1] * q[1] + p[2] * q[2] + p[3] * q[3]
+
+
+@inlined
+def _activate(kind: int, value: float) -> tuple[float, float]:
+    """The output and its slope, for the activation at position `kind` of ACTIVATIONS."""
+    if kind == 1:
+        output = math.tanh(value)
+        return output, 1 - output * output
+    if kind == 2:
+        output = 0.5 + 0.5 * math.tanh(value / 2)
+        return output, output * (1 - output)
+    return (0.0, 0.0) if kind == 3 and value <= 0 else (value, 1.0)
+
+
+@kernel
+def _forward(parameters: Array, link: Array, geometric: bool, values: Array) -> None:
+    source, inputs, target, units, involutions, at, bias = link[:7]
+    for unit in range(target, target + 4 * units, 4):
+        for place in range(source, source + 4 * inputs, 4):
+            for m in range(involutions):
+                w, x = _get(parameters, at), _involution(_get(values, place), m)
+                if geometric:
+                    _add(values, unit, _mul(_mul(w, x), _conj(w)), 1 / math.sqrt(_dot(w, w)))
+                else:
+                    _add(values, unit, _mul(w, x), 1.0)
+                at += 4
+        if bias:
+            _add(values, unit, _get(parameters, bias + unit - target), 1.0)
+
+
+@kernel
+def _backward(
+    parameters: Array, link: Array, geometric: bool, values: Array, deltas: Array, descent: Array
+) -> None:
+    source, inputs, target, units, involutions, at, bias = link[:7]
+    for unit in range(target, target + 4 * units, 4):
+        delta = _get(deltas, unit)
+        for place in range(source, source + 4 * inputs, 4):
+            for m in range(involutions):
+                w, x = _get(parameters, at), _involution(_get(values, place), m)
+                passed, share = _mul(_conj(w), delta), 1.0
+                if geometric:
+                    wx, share = _mul(w, x), 1 / math.sqrt(_dot(w, w))
+                    passed = _mul(passed, w)
+                    _add(descent, at, _mul(_mul(delta, w), _conj(x)), share)
+                    _add(descent, at, _mul(_conj(delta), wx), share)
+                    _add(descent, at, w, -_dot(delta, _mul(wx, _conj(w))) * share**3)
+                else:
+                    _add(descent, at, _mul(delta, _conj(x)), 1.0)
+                if source:
+                    _add(deltas, place, _involution(passed, m), share)
+                at += 4
+        if bias:
+            _add(descent, bias + unit - target, delta, 1.0)
+
+
+@kernel
+def _train(
+    x: Array,
+    y: Array,
+    parameters: Array,
+    links: Array,
+    geometric: bool,
+    work: Array,
+    descent: Array,
+    batch: int,
+    rate: float,
+    decay: float,
+) -> None:
+    """Each batch moves the parameters by `rate` times its mean descent. `work` holds all layers in a row."""
+    values, slopes, deltas = work[0], work[1], work[2]
+    for sample in range(len(x)):
+        work[:] = 0.0
+        for place in range(x.shape[1]):
+            values[place] = x[sample, place]
+        for link in links:
+            _forward(parameters, link, geometric, values)
+            if link[6]:  # the link with the bias is the last into its layer
+                for place in range(link[2], link[2] + 4 * link[3]):
+                    values[place], slopes[place] = _activate(link[7], values[place])
+        first_output = len(values) - y.shape[1]
+        for place in range(y.shape[1]):
+            deltas[first_output + place] = y[sample, place] - values[first_output + place]
+        for link in links[::-1]:
+            if link[6]:
+                for place in range(link[2], link[2] + 4 * link[3]):
+                    deltas[place] *= slopes[place]
+            _backward(parameters, link, geometric, values, deltas, descent)
+        filled = sample % batch + 1
+        if filled == batch or sample == len(x) - 1:
+            for place in range(len(parameters)):
+                parameters[place] += rate * (descent[place] / filled - decay * parameters[place])
+                descent[place] = 0.0
+
+
+def _link_table(architecture: Architecture) -> Array:
+    starts = 4 * np.cumsum([0, *architecture.sizes])
+    kinds = [list(ACTIVATIONS).index(name) for name in architecture.activations]
+    links = sorted(architecture.links, key=lambda link: (link.target, link.has_bias))
+    return np.array(
+        [
+            (
+                starts[k.source],
+                k.inputs,
+                starts[k.target],
+                k.units,
+                k.involutions,
+                k.start,
+                k.bias.start * k.has_bias,
+                kinds[k.target],
+            )
+            for k in links
+        ]
+    )
+
+
+def run_epoch(
+    architecture: Architecture,
+    parameters: Array,
+    scaling: Scaling,
+    rows: Rows,
+    order: Array,
+    batch: int,
+    rate: float,
+    decay: float,
+) -> None:
+    """One pass over the rows in the given order, changing `parameters` in place. `decay` is per sample."""
+    links, work = _link_table(architecture), np.empty((3, 4 * sum(architecture.sizes)))
+    descent = np.zeros(architecture.size)
+
+    def train(x: Array, y: Array) -> tuple[()]:
+        samples = (np.ascontiguousarray(part.T) for part in (scaling.inputs(x), scaling.targets(y)))
+        _train(*samples, parameters, links, architecture.geometric, work, descent, batch, rate, decay)  # type: ignore[call-arg]
+        return ()
+
+    block = batch * max(min(WORK_PER_CALL // (16 * architecture.size), 4096) // batch, 1)
+    for start in range(0, len(order), block):
+        chosen = order[start : start + block]
+        on_piece(train, rows.x[chosen], rows.y[chosen])

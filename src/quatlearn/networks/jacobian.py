@@ -1,0 +1,45 @@
+"""The real Jacobian of a network's outputs, for a piece of the data."""
+
+import numpy as np
+
+from quatlearn._checks import Array
+from quatlearn._compile import kernel
+from quatlearn.algebra import INVOLUTION_SIGNS
+from quatlearn.networks.architecture import RealNetwork
+
+
+@kernel
+def _write_link(jacobian: Array, row: int, delta: Array, x: Array, signs: Array) -> None:
+    """The derivative by a weight is the quaternion delta (x^m)*. Samples run innermost, to vectorise."""
+    for unit in range(0, delta.shape[1], 4):
+        for source in range(0, len(x), 4):
+            x0, x1, x2, x3 = x[source], x[source + 1], x[source + 2], x[source + 3]
+            for s1, s2, s3 in signs:
+                for output in range(len(delta)):
+                    d0, d1 = delta[output, unit], delta[output, unit + 1]
+                    d2, d3 = delta[output, unit + 2], delta[output, unit + 3]
+                    w, i = jacobian[row, output], jacobian[row + 1, output]
+                    j, k = jacobian[row + 2, output], jacobian[row + 3, output]
+                    for n in range(len(x0)):
+                        a, b, c, d = x0[n], s1 * x1[n], s2 * x2[n], s3 * x3[n]
+                        p, q, r, s = d0[n], d1[n], d2[n], d3[n]
+                        w[n] = p * a + q * b + r * c + s * d
+                        i[n] = q * a - p * b + s * c - r * d
+                        j[n] = r * a - s * b - p * c + q * d
+                        k[n] = s * a + r * b - q * c - p * d
+                row += 4
+
+
+def transposed_jacobian(network: RealNetwork, layers: list[Array], dtype: type = np.float64) -> Array:
+    """(parameters, 4 outputs x samples), with its columns in the order of `layers[-1].ravel()`."""
+    layers = [np.ascontiguousarray(layer, dtype) for layer in layers]
+    outputs, samples = layers[-1].shape
+    deltas = network.backward(layers, np.eye(outputs, dtype=dtype)[:, :, None])
+    jacobian: Array = np.empty((network.architecture.size, outputs, samples), dtype)
+    for link in network.architecture.links:
+        signs = INVOLUTION_SIGNS[: link.involutions, 1:].astype(dtype, order="C")
+        delta = np.ascontiguousarray(deltas[link.target])
+        _write_link(jacobian, link.start, delta, layers[link.source], signs)
+        if link.has_bias:
+            jacobian[link.bias] = delta.swapaxes(0, 1)
+    return jacobian.reshape(len(jacobian), -1)

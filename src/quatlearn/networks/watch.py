@@ -1,0 +1,45 @@
+"""Following a training run: its loss curves, its best weights, and when to stop."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from quatlearn._checks import Array
+from quatlearn.errors import InputError
+from quatlearn.networks.problem import NetworkProblem
+
+Progress = Callable[[int, float], Any]
+
+
+class Watch:
+    """`best` holds the parameters that did best on the held-out rows, or without any, the latest."""
+
+    def __init__(
+        self, start: Array, held_out: NetworkProblem | None, patience: int, callback: Progress | None
+    ) -> None:
+        self.held_out, self.patience, self.callback = held_out, patience, callback
+        self.losses: list[float] = []
+        self.validation_losses: list[float] = []
+        self.reason = ""
+        self.best, self.best_loss, self.best_iteration = start.copy(), self._validate(start), 0
+
+    def _validate(self, parameters: Array) -> float:
+        if self.held_out is None:
+            return math.inf
+        cost = self.held_out.cost(parameters)
+        if not self.held_out.count:
+            raise InputError("the validation rows all hold NaN; change validation_fraction")
+        return cost / self.held_out.count
+
+    def should_stop(self, parameters: Array, loss: float) -> bool:
+        self.losses.append(loss)
+        score = self._validate(parameters)
+        if self.held_out:
+            self.validation_losses.append(score)
+        if score < self.best_loss or not self.held_out:
+            self.best, self.best_loss, self.best_iteration = parameters.copy(), score, len(self.losses)
+        if self.callback and self.callback(len(self.losses), loss):
+            self.reason = "the callback asked to stop"
+        elif len(self.losses) - self.best_iteration >= self.patience:
+            self.reason = f"the validation loss has not fallen for {self.patience} iterations"
+        return bool(self.reason)
