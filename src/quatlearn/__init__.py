@@ -13,7 +13,7 @@ _EXPORTS = {
     "algebra": ["conjugate", "hermitian", "inverse", "involution", "matmul", "multiply", "norm", "rotate"],
     "convert": ["from_rotation", "from_scalar_last", "to_rotation", "to_scalar_last"],
     "embedding": ["delay_embed", "forecast_pairs"],
-    "errors": ["DivergenceError", "InputError"],
+    "errors": ["DivergenceError", "InputError", "ReadWarning"],
     "estimators": ["LinearRegression"],
     "filters": ["HRQLMS", "IQLMS", "NQLMS", "QLMS", "QRLS", "FilterBank", "GenericQLMS"],
     "forecast": ["Forecaster", "evaluate"],

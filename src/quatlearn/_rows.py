@@ -5,9 +5,7 @@ the number of threads or workers, to the last bit, and neither does a training r
 """
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
@@ -16,6 +14,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from quatlearn._checks import Array, as_vectors, widen
+from quatlearn._threads import map_ahead
 from quatlearn.errors import InputError
 
 Terms = tuple[Any, ...]
@@ -66,43 +65,24 @@ class Rows:
 
     def __init__(self, x: Array, y: Array, piece: int) -> None:
         self.x, self.y, self.piece = x, y, piece
-        self._pool: ThreadPoolExecutor | None = None
         self._threads = 1
 
     def __len__(self) -> int:
         return len(self.x)
 
     def sum(self, function: PieceFunction, merge: Merge = add) -> Terms:
-        jobs = (
-            partial(
-                on_piece, function, self.x[start : start + self.piece], self.y[start : start + self.piece]
-            )
-            for start in range(0, len(self), self.piece)
+        pieces = [slice(start, start + self.piece) for start in range(0, len(self), self.piece)]
+        threads = min(self._threads, len(pieces))
+        return _tree_sum(
+            map_ahead(lambda at: on_piece(function, self.x[at], self.y[at]), pieces, threads), merge
         )
-        return _tree_sum(self._results(jobs), merge)
-
-    def _results(self, jobs: Iterator[Callable[[], Terms]]) -> Iterator[Terms]:
-        """In order, and with so few jobs ahead that their results cannot pile up."""
-        if self._pool is None:
-            yield from (job() for job in jobs)
-            return
-        running: deque[Future[Terms]] = deque()
-        for job in jobs:
-            running.append(self._pool.submit(job))
-            if len(running) > 2 * self._threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
 
     @contextmanager
     def in_parallel(self) -> Iterator[None]:
         """Give each of BLAS's threads whole pieces, which also spreads the work between BLAS calls."""
         self._threads = min(max([library["num_threads"] for library in _blas().info()], default=1), 16)
-        with _blas().limit(limits=1), ThreadPoolExecutor(self._threads) as pool:
-            self._pool = pool if self._threads > 1 and len(self) > self.piece else None
-            try:
-                yield
-            finally:
-                self._pool = None
+        with _blas().limit(limits=1):
+            yield
 
 
 class DaskRows(Rows):

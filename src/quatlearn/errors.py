@@ -17,3 +17,7 @@ class DivergenceError(ArithmeticError):
         super().__init__(message)
         self.sample = sample
         self.stable_step = stable_step
+
+
+class ReadWarning(UserWarning):
+    """A file was read, but part of it is damaged or could be understood in another way."""

@@ -1,0 +1,89 @@
+"""What column names say: units, and which columns spell a vector."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+
+_SYMBOL = (
+    r"[kmuµμnh]?(?:s|sec|m|g|t|v|pa|hz|mol|rad)|deg(?:rees?)?\.? ?[cf]?|°[cf]?|[ckag%]|mg|gauss|dps|rpm|ppm"
+    r"|(?:milli|micro|nano)?seconds?|min|counts?|lsb|ts|rn|a\.u\.|-|w|mm|cm"
+)
+UNIT = re.compile(rf"[(\[].*[)\]]|(?:{_SYMBOL})(?:(?:[/*· ](?:{_SYMBOL}))?(?:\^?-?\d|[²³])?)*", re.I)
+_BRACKETED = re.compile(r"\s*[(\[]((?!\d+[)\]])[^()\[\]]*)[)\]]\s*$")
+
+# Axis letters in the order (w,) x, y, z. Earlier families claim their columns first.
+_LETTERS = ("wxyz", "sxyz", "xyz", "uvw", "hez", "hdz", "ned", "enu", "enz", "abc")
+_DIGITS = ("0123", "1234", "012", "123")
+_SONIC_TEMPERATURE = re.compile(r"(?:^|[\W_])(?:ts|t[\W_]?son(?:ic)?|sonic[\W_]?temp\w*|sos)(?:$|[\W_])")
+_SCALAR = re.compile(r"(?:^|[\W_\d])(?:scalar|real|re)(?:$|[\W_])")
+
+
+def split_unit(name: str) -> tuple[str, str]:
+    """A name without the unit in brackets at its end, and that unit. An index such as (2) is no unit."""
+    match = _BRACKETED.search(name)
+    return (name[: match.start()], match[1].strip()) if match and match.start() else (name.strip(), "")
+
+
+def plain(name: str) -> str:
+    """A name in lower case with single blanks."""
+    return " ".join(name.casefold().split())
+
+
+def _by_pattern(names: dict[int, str], axes: str, pattern: Callable[[str], str]) -> dict[str, dict[str, int]]:
+    """Names that differ in one character only, as {pattern: {character: position}}."""
+    groups: dict[str, dict[str, int]] = defaultdict(dict)
+    for position, name in names.items():
+        for at, character in enumerate(name):
+            if character in axes:
+                groups[pattern(f"{name[:at]}*{name[at + 1 :]}")].setdefault(character, position)
+    return groups
+
+
+def lettered_vectors(names: list[str]) -> list[list[int]]:
+    """The positions of each set of names like Ux Uy Uz Ts or qx qy qz qw, as (w,) x, y, z or u, v, w, T."""
+    free = {position: plain(split_unit(name)[0]) for position, name in enumerate(names)}
+    vectors = []
+    # The second round overlooks channel numbers, as in "Aux 1 - U", "Aux 2 - V".
+    for pattern in (str, lambda text: re.sub(r"\d+", "#", text)):
+        for axes in _LETTERS:
+            for stem, group in _by_pattern(free, axes + "t", pattern).items():
+                vector = [group.get(axis, -1) for axis in axes]
+                if not set(vector) <= set(free) or (
+                    axes == "abc" and {"d", "e"} & set(_by_pattern(free, "de", pattern)[stem])
+                ):
+                    continue
+                if axes == "uvw" or (axes == "xyz" and stem.strip("*_ ") == "u"):  # wind
+                    heat = [position for position, name in free.items() if _SONIC_TEMPERATURE.search(name)]
+                    heat = heat or ([group["t"]] if group.get("t", -1) > max(vector) else [])
+                    vector += sorted(heat, key=lambda position: abs(position - vector[-1]))[:1]
+                vectors.append(vector)
+                free = {position: name for position, name in free.items() if position not in vector}
+    return sorted(vectors, key=min)
+
+
+def numbered_vectors(names: list[str]) -> list[list[int]]:
+    """The same for three or four names like q0 q1 q2 q3 or sonic(1) sonic(2) sonic(3)."""
+    named = {
+        position: plain(split_unit(name)[0]) for position, name in enumerate(names) if not name.isdigit()
+    }
+    groups = _by_pattern(named, "0123456789", str).values()
+    return [
+        [group[digit] for digit in sorted(group)] for group in groups if "".join(sorted(group)) in _DIGITS
+    ]
+
+
+def quaternion_order(names: list[str]) -> list[int] | None:
+    """The positions of w, x, y, z among four names, or None if the names do not tell."""
+    bare = [plain(split_unit(name)[0]) for name in names]
+    for axes in ("wxyz", "sxyz", "rijk", "wijk", "0123"):
+        for group in _by_pattern(
+            {at: name for at, name in enumerate(bare) if not name.isdigit()}, axes, str
+        ).values():
+            if len(set(group.values())) == 4:
+                return [group[axis] for axis in axes]
+    scalars = [position for position, name in enumerate(bare) if _SCALAR.search(name)]
+    return (
+        scalars + [position for position in range(4) if position not in scalars]
+        if len(scalars) == 1
+        else None
+    )
