@@ -1,5 +1,7 @@
 import os
+import runpy
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -28,3 +30,12 @@ def cli():
         return CliRunner().invoke(app, [str(word) for word in words], input=stdin, catch_exceptions=False)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def oracle(data):
+    """An independent implementation of both papers, kept beside the recordings."""
+    path = data.parent / "oracle.py"
+    if not path.exists():
+        pytest.skip("there is no oracle.py beside QUATLEARN_DATA")
+    return SimpleNamespace(**runpy.run_path(str(path)))

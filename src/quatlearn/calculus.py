@@ -34,7 +34,7 @@ def _slope(along: Callable[[float], Array], size: float) -> Array:
     central differences are extrapolated over a long ladder of steps, and each element keeps the
     estimate that agrees best with its neighbours on the ladder.
     """
-    longest, shortest = max(size, 1) / 8, max(min(size, 1) if size else 1e-4, 1e-14 * size) * 1e-4
+    longest, shortest = max(size, 1) / 8, max(min(size, 1) if size else 1e-3, 1e-9 * size) * 1e-6
     steps = 2.0 ** np.arange(np.floor(np.log2(longest)), np.floor(np.log2(shortest)), -1)
     pairs = np.array([(along(step), along(-step)) for step in steps])
     steps = steps.reshape(-1, *[1] * (pairs.ndim - 2))

@@ -12,7 +12,7 @@ from quatlearn._memory import check_memory
 from quatlearn._model import State, fill_arrays
 from quatlearn._regressor import QuaternionRegressor
 from quatlearn._rows import Terms, column_moments, rows_of
-from quatlearn.linearity import from_blocks, involution_count, symmetries, to_blocks
+from quatlearn.linearity import from_blocks, symmetries
 
 
 def _triangle(centre: Array, x: Array, y: Array) -> Terms:
@@ -35,6 +35,7 @@ class LinearRegression(QuaternionRegressor):
 
     Attributes:
         coef_: The weights w, ([outputs,] [involutions,] [inputs,] 4).
+        matrix_: The same map as a real matrix (4 outputs, 4 inputs), which makes the predictions.
         intercept_: b, ([outputs,] 4).
         loss_curve_: Half the mean squared error of the one step that the fit takes.
     """
@@ -65,29 +66,29 @@ class LinearRegression(QuaternionRegressor):
         sizes[sizes <= 1e-14 * sizes.max()] = np.inf
         matrix = np.linalg.lstsq(system[:, :width] / sizes, system[:, width:], rcond=1e-12)[0].T / sizes
 
-        weights = from_blocks(matrix.reshape(outputs, 4, -1, 4).swapaxes(1, 2), self.linearity)
         loss = np.square(triangle[:, width:] - triangle[:, :width] @ matrix.T).sum() / (2 * count)
-        self._allocate(inputs.shape[1:], targets.shape[1:], involution_count(self.linearity))
-        self.coef_.flat = weights.swapaxes(1, 2)
-        self.intercept_.flat = centre[width:] - self._predict_flat(centre[None, :width])
-        self.loss_curve_[0] = loss
+        self._allocate(inputs.shape[1:], targets.shape[1:])
+        self.linearity_, self.matrix_[...], self.loss_curve_[0] = self.linearity, matrix, loss
+        self.intercept_.flat = centre[width:] - matrix @ centre[:width]
         return self
 
-    def _allocate(
-        self, input_shape: tuple[int, ...], target_shape: tuple[int, ...], involutions: int
-    ) -> None:
+    @property
+    def coef_(self) -> Array:
+        blocks = self.matrix_.reshape(-1, 4, self.n_features_in_, 4).swapaxes(1, 2)
+        weights = from_blocks(blocks, self.linearity_).swapaxes(1, 2)
+        involutions = () if self.linearity_ == "strict" else weights.shape[1:2]
+        return weights.reshape(*self.target_shape_[:-1], *involutions, *self.input_shape_[:-1], 4)
+
+    def _allocate(self, input_shape: tuple[int, ...], target_shape: tuple[int, ...]) -> None:
         self.input_shape_, self.target_shape_, self.n_iter_ = input_shape, target_shape, 1
-        axis = (involutions,) if involutions > 1 else ()
-        self.coef_ = np.zeros((*target_shape[:-1], *axis, *input_shape[:-1], 4))
         self.intercept_, self.loss_curve_ = np.zeros((*target_shape[:-1], 4)), np.zeros(1)
+        self.matrix_ = np.zeros((self.intercept_.size, 4 * self.n_features_in_))
 
     def _predict_flat(self, x: Array) -> Array:
-        weights = self.coef_.reshape(self.intercept_.size // 4, -1, self.n_features_in_, 4)
-        matrix = to_blocks(weights.swapaxes(1, 2)).swapaxes(1, 2).reshape(self.intercept_.size, -1)
-        return x @ matrix.T + self.intercept_.ravel()
+        return x @ self.matrix_.T + self.intercept_.ravel()
 
     def _learnt(self) -> dict[str, Array]:
-        return {"coef": self.coef_, "intercept": self.intercept_, "loss_curve": self.loss_curve_}
+        return {"matrix": self.matrix_, "intercept": self.intercept_, "loss_curve": self.loss_curve_}
 
     def get_state(self) -> State:
         if not self.__sklearn_is_fitted__():
@@ -95,12 +96,13 @@ class LinearRegression(QuaternionRegressor):
         return {
             "input_shape": list(self.input_shape_),
             "target_shape": list(self.target_shape_),
-            "involutions": self.coef_.size // self.intercept_.size // self.n_features_in_,
+            "linearity": self.linearity_,
             **{name: array.copy() for name, array in self._learnt().items()},
         }
 
     def set_state(self, state: State) -> None:
         self._forget()
         if state:
-            self._allocate(tuple(state["input_shape"]), tuple(state["target_shape"]), state["involutions"])
+            self._allocate(tuple(state["input_shape"]), tuple(state["target_shape"]))
+            self.linearity_ = state["linearity"]
             fill_arrays(self._learnt(), state)

@@ -103,7 +103,7 @@ class _StepRule:
     def __init__(self, method: _Method, damping: float) -> None:
         self.method, self.damping = method, damping
 
-    def trials(self, model: Any) -> Iterator[_Trial]:
+    def trials(self, model: Any, cost: float) -> Iterator[_Trial]:
         raise NotImplementedError
 
     def accept(self, trial: _Trial, gain_ratio: float) -> None:
@@ -115,32 +115,56 @@ class _Fixed(_StepRule):
 
     length: float
 
-    def trials(self, model: Any) -> Iterator[_Trial]:
-        return _along(model, _direction(self.method, model, self.damping), [self.length])
+    def trials(self, model: Any, cost: float) -> Iterator[_Trial]:
+        try:
+            direction = _direction(self.method, model, self.damping)
+        except np.linalg.LinAlgError:  # the damping is lost in rounding
+            direction = _direction(self.method, model, 0.0)
+        return _along(model, direction, [self.length])
 
 
-class _Backtracking(_StepRule):
-    """Halve the step until it pays. Gradient descent starts from Barzilai and Borwein's length."""
+def _halvings(first: float, count: int) -> list[float]:
+    return [first * 0.5**n for n in range(count)]
+
+
+class _Spectral(_StepRule):
+    """For gradient descent: halve Barzilai and Borwein's length until the step pays."""
 
     previous: tuple[Array, Array] | None = None
 
-    def trials(self, model: Any) -> Iterator[_Trial]:
-        self.descent, first = model.descent, 1.0
+    def trials(self, model: Any, cost: float) -> Iterator[_Trial]:
+        self.descent = model.descent
+        first = 2 * cost / (model.descent @ model.descent)  # no minimum along the line lies further out
         if self.previous:
             step, descent = self.previous
             bend = step @ (descent - model.descent)
-            first = step @ step / bend if bend > 0 else 4 * np.linalg.norm(step) / np.linalg.norm(descent)
-        return _along(model, _direction(self.method, model, 0.0), [first * 0.5**n for n in range(200)])
+            first = step @ step / bend if bend > 0 else first
+        return _along(model, model.descent, _halvings(first, 200))
 
     def accept(self, trial: _Trial, gain_ratio: float) -> None:
-        if self.method.direction == "descent":
-            self.previous = trial.step, self.descent
+        self.previous = trial.step, self.descent
+
+
+class _Backtracking(_StepRule):
+    """For Gauss-Newton: halve the step until it pays.
+
+    Where G is nearly singular, as a network's always is, no useful part of the step may pay. Its weakest
+    directions are then damped, for that step alone.
+    """
+
+    def trials(self, model: Any, cost: float) -> Iterator[_Trial]:
+        for share, count in [(0.0, 5), (1e-9, 5), (1e-6, 5), (1e-3, 200)]:
+            self.damping = share * model.scale
+            yield from _along(model, _direction(self.method, model, self.damping), _halvings(1.0, count))
+
+    def accept(self, trial: _Trial, gain_ratio: float) -> None:
+        self.damping = 0.0
 
 
 class _GainRatio(_StepRule):
     """Nielsen's rule: the damping follows how well the model predicted the last step."""
 
-    def trials(self, model: Any) -> Iterator[_Trial]:
+    def trials(self, model: Any, cost: float) -> Iterator[_Trial]:
         # G <= 4 H11, so a quarter of the approximated step never overshoots the model.
         lengths = [1.0] if self.method.direction == "exact" else [1.0, 0.5, 0.25]
         self.damping = max(self.damping, _EPSILON * model.scale)
@@ -155,7 +179,8 @@ class _GainRatio(_StepRule):
 
 def _step_rule(method: _Method, damping: float, step_length: float | None) -> _StepRule:
     if step_length is None:
-        return (_GainRatio if method.damped else _Backtracking)(method, damping)
+        undamped = _Spectral if method.direction == "descent" else _Backtracking
+        return (_GainRatio if method.damped else undamped)(method, damping)
     rule = _Fixed(method, damping)
     rule.length = real_number(step_length, "step_length", above=True)
     return rule
@@ -215,7 +240,7 @@ def minimize(
         if rule.damping == math.inf:
             rule.damping = 1e-3 * model.scale
 
-        found = _search(problem, rule.trials(model), x, cost, accept_any=step_length is not None)
+        found = _search(problem, rule.trials(model, cost), x, cost, accept_any=step_length is not None)
         if isinstance(found, bool):
             if found or cost <= 1e-24 * history[0].cost:
                 return stop(True, "the cost cannot fall further within rounding")

@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import linear_model
+
+import quatlearn as ql
+from tests.reference import jahanchahi
+
+
+@pytest.mark.parametrize("linearity", ["strict", "semi", "wide"])
+def test_weights_equal_the_twins(rng, linearity):
+    x, d = rng.normal(size=(5000, 4)), rng.normal(size=(5000, 2, 4))
+    model = ql.LinearRegression(linearity, fit_intercept=False).fit(jahanchahi.regressors(x, 3, "strict"), d)
+    expected = jahanchahi.weighted_least_squares(jahanchahi.regressors(x, 3, linearity), d[:, 1], np.ones(5000))
+    assert_allclose(model.coef_[1].reshape(-1, 4), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("ridge", [0, 30])
+def test_the_wide_model_is_the_real_one(rng, ridge):
+    inputs, y = 300 + rng.normal(size=(200, 2, 3)), rng.normal(size=(200, 3))
+    peer = linear_model.Ridge(ridge / 4, solver="svd").fit(inputs.reshape(200, -1), y)
+    model = ql.LinearRegression("wide", ridge=ridge).fit(inputs, y)
+    assert_allclose(model.predict(inputs), peer.predict(inputs.reshape(200, -1)), atol=1e-9)
+
+
+def test_ill_conditioned_input_in_unequal_units():
+    inputs, y = ql.forecast_pairs(ql.signals.saito(3000), 8, 1)
+    units = np.array([1e-6, 1, 1e3, 1])
+    plain = ql.LinearRegression("wide").fit(inputs, y).predict(inputs)
+    scaled = ql.LinearRegression("wide").fit(inputs * units, y).predict(inputs * units)
+    assert_allclose(scaled, plain, atol=1e-4)
+    assert ql.prediction_gain(y, plain) > 29
+
+
+def test_rows_with_nan_are_left_out_and_predicted_as_nan(rng):
+    inputs, y = rng.normal(size=(50, 2, 4)), rng.normal(size=(50, 4))
+    expected = ql.LinearRegression().fit(inputs[2:], y[2:])
+    inputs[0, 1, 2] = y[1, 0] = np.nan
+    model = ql.LinearRegression().fit(inputs, y)
+    assert_allclose(model.coef_, expected.coef_, atol=1e-13)
+    assert np.isnan(model.predict(inputs)).any(axis=1).tolist() == [True] + [False] * 49
