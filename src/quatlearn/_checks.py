@@ -38,7 +38,7 @@ def as_quaternions(values: Any, name: str) -> Array:
     return array
 
 
-def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3)) -> Array:
+def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3), largest: float = math.inf) -> Array:
     """Data for a learner: a last axis of 3 or 4, kept as it is. NaN may occur, infinity may not."""
     array = as_floats(values, name)
     if array.ndim not in ndim or array.shape[-1] not in (3, 4) or 0 in array.shape[1:]:
@@ -48,9 +48,12 @@ def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3)) -> Array:
             f"but its shape is {array.shape}"
         )
     # Two reductions that skip NaN, so that a long record needs no mask of its own size.
-    if array.size and math.inf in (np.fmax.reduce(array, None), -np.fmin.reduce(array, None)):
-        row = np.argwhere(np.isinf(array))[0, 0]
-        raise InputError(f"{name} holds infinity in row {row}; mark missing values with NaN")
+    if array.size and max(np.fmax.reduce(array, None), -np.fmin.reduce(array, None)) >= largest:
+        place = tuple(np.argwhere(np.abs(array) >= largest)[0])
+        found = (
+            "infinity" if np.isinf(array[place]) else f"{array[place]:g}, beyond the limit of {largest:g},"
+        )
+        raise InputError(f"{name} holds {found} in row {place[0]}; mark missing values with NaN")
     return array
 
 

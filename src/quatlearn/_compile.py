@@ -39,3 +39,8 @@ def read_only(array: Array) -> Array:
     view = np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
+
+
+def record(fields: str) -> np.dtype[np.void]:
+    """A type of named doubles, which a kernel reads and writes as attributes."""
+    return np.dtype([(name, np.float64) for name in fields.split()])

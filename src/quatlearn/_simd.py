@@ -18,6 +18,8 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from quatlearn._checks import Array
 
+Instruction = Callable[[Any, Any, Any], Any]  # takes LLVM's builder and two vectors
+
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
@@ -61,6 +63,13 @@ def _swapped(builder: Any, vector: Any, bits: int) -> Any:
     return _shuffle(builder, vector, [lane ^ bits for lane in range(LANES)])
 
 
+def _call(builder: Any, name: str, vectors: Any) -> Any:
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), vectors
+    )
+
+
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """The eight elements from `array[index]` on. The caller sees to it that they exist."""
@@ -95,13 +104,9 @@ def splat(_: Any, number: Any) -> Any:
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the machine can."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{LANES}f64")
-        return builder.call(function, arguments)
-
-    return _lanes(_lanes, _lanes, _lanes), emit
+    return _lanes(a, b, c), lambda context, builder, signature, arguments: _call(
+        builder, "fmuladd", arguments
+    )
 
 
 @intrinsic(prefer_literal=True)
@@ -114,20 +119,34 @@ def swap(_: Any, vector: Any, bits: Any) -> Any:
     return _lanes(_lanes, bits), emit
 
 
+def _choice(comparison: str) -> Instruction:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+def _reduction(instruction: Instruction) -> Any:
+    @intrinsic
+    def across_lanes(_: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            result = arguments[0]
+            for bits in (4, 2, 1):
+                result = instruction(builder, result, _swapped(builder, result, bits))
+            return builder.extract_element(result, _INDEX(0))
+
+        return types.float64(_lanes), emit
+
+    return across_lanes
+
+
+total = _reduction(ir.IRBuilder.fadd)
+smallest = _reduction(_choice("<"))
+
+
 @intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        sums = arguments[0]
-        for bits in (4, 2, 1):
-            sums = builder.fadd(sums, _swapped(builder, sums, bits))
-        return builder.extract_element(sums, _INDEX(0))
-
-    return types.float64(_lanes), emit
+def sqrt(_: Any, vector: Any) -> Any:
+    return _lanes(_lanes), lambda context, builder, signature, arguments: _call(builder, "sqrt", arguments)
 
 
-def _define(operation: Callable[..., Any], instruction: Callable[[Any, Any, Any], Any]) -> None:
+def _define(operation: Callable[..., Any], instruction: Instruction) -> None:
     @intrinsic
     def lanewise(_: Any, a: Any, b: Any) -> Any:
         return _lanes(_lanes, _lanes), lambda context, builder, signature, pair: instruction(builder, *pair)
@@ -141,5 +160,5 @@ _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
-_define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-_define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+_define(min, _choice("<"))
+_define(max, _choice(">"))

@@ -41,7 +41,9 @@ def test_qrls_with_an_intercept_is_batch_least_squares(rng, linearity):
 @both_kinds
 def test_the_output_comes_from_the_weights_before_the_sample(system, kind, linearity):
     x, weights, noise = system
-    result = kind(4, linearity=linearity).run(x[:300], (moving_average(x, weights) + noise)[:300], trajectory=True)
+    result = kind(4, linearity=linearity).run(
+        x[:300], (moving_average(x, weights) + noise)[:300], trajectory=True
+    )
     expected = mul(result.weights[:-1].reshape(299, -1, 4), twin.regressors(x[:300], 4, linearity)[1:])
     assert_allclose(result.output[1:], expected.sum(axis=1), atol=1e-9)
 
@@ -50,7 +52,9 @@ def test_the_output_comes_from_the_weights_before_the_sample(system, kind, linea
 @pytest.mark.parametrize("trouble", TROUBLES)
 def test_trouble_is_survived_at_any_scale(kind, linearity, trouble):
     for scale, before in [(1e-9, 4000), (1e9, 4000), (1, 0)]:
-        outcome = try_filter(lambda x, d: kind(linearity=linearity).run(x, d).error, trouble, 25_000, scale, before, 9000)
+        outcome = try_filter(
+            lambda x, d: kind(linearity=linearity).run(x, d).error, trouble, 25_000, scale, before, 9000
+        )
         relearns = trouble == "change of system" or not before
         assert outcome.excess_db < 0.7
         assert outcome.burst < (4 if relearns else 0.1)

@@ -10,19 +10,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel
+from quatlearn._compile import inlined, kernel, record
 from quatlearn.filters.delay_line import copy_weights
 
-
-def _record(fields: str) -> np.dtype[np.void]:
-    return np.dtype([(name, np.float64) for name in fields.split()])
-
-
-SETTINGS = _record("taps step forgetting keep huber_squared seeks_offset")
-STATUS = _record(
+SETTINGS = record("taps step forgetting keep huber_squared seeks_offset")
+STATUS = record(
     "spoilt"  # coming regressors that a NaN reaches
     " seen count"  # usable samples in all, and those learnt from since the last fresh start
     " mean_weight centred"
