@@ -1,18 +1,39 @@
 """The command line. Commands import the library inside their bodies, so that --help is instant."""
 
+from typing import Annotated
+
 import typer
 
+from quatlearn import __version__
 from quatlearn.cli.console import user_errors
+from quatlearn.cli.filter import filter_
+from quatlearn.cli.forecast import demo, forecast
+from quatlearn.cli.inspect import inspect
+from quatlearn.cli.reproduce import reproduce
 
 app = typer.Typer(
-    help="Forecast and filter 3-D and 4-D signals.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 
-for command in ():
-    app.command()(user_errors(command))
+for command in (demo, inspect, forecast, filter_, reproduce):
+    app.command(command.__name__.rstrip("_"))(user_errors(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"quatlearn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Forecast and filter 3-D and 4-D signals."""
 
 
 def main() -> None:

@@ -45,7 +45,8 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_column
 
 
 @contextmanager
-def _compile_notice() -> Iterator[None]:
+def compile_notice() -> Iterator[None]:
+    """Say so, once, if a kernel has to be compiled."""
     from numba.core import event
 
     class Notice(event.Listener):
@@ -80,7 +81,7 @@ def progress() -> Iterator[Report]:
             remark(f"[{share:4.0%}] {stage}")
         bar.update(task, description=stage, completed=share)
 
-    with _compile_notice(), bar:
+    with compile_notice(), bar:
         yield report
 
 

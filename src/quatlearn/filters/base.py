@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from quatlearn._checks import Array, as_floats, as_quaternions, as_vectors, real_number, whole_number
 from quatlearn._compile import WORK_PER_CALL, read_only
+from quatlearn._memory import check_memory
 from quatlearn._model import Model, State, fill_arrays
 from quatlearn._simd import LANES, aligned_zeros, padded
 from quatlearn.errors import InputError
@@ -31,11 +32,13 @@ class FilterResult:
         output: The estimate of the target, shaped like it. NaN where the regressor has NaN.
         error: The target minus `output`.
         weights: With `trajectory=True`, the weights after each sample along the first axis.
+        offsets: With `trajectory=True`, the intercept after each sample, shaped like `output`.
     """
 
     output: Array
     error: Array
     weights: Array | None = None
+    offsets: Array | None = None
 
 
 class AdaptiveFilter(Model):
@@ -211,7 +214,13 @@ class AdaptiveFilter(Model):
 
     def _stream(self, x: Array, d: Array, trajectory: bool, first_row: int = 0) -> FilterResult:
         output, error = np.empty(d.shape), np.empty(d.shape)
-        trace = np.empty((len(d), *self._stored.shape)) if trajectory else _NO_TRACE
+        trace = _NO_TRACE
+        if trajectory:  # each row of weights is followed by its intercept
+            outputs, rows_each, window = self._stored.shape
+            check_memory(
+                24 * len(d) * outputs * rows_each * window, "the trajectory", "run fewer samples a call"
+            )
+            trace = np.zeros((len(d), outputs, rows_each, window + 1))
         block = min(max(WORK_PER_CALL // self._work_per_sample(), 1), 65536)
         for start in range(0, len(d), block):
             rows = slice(start, start + block)
@@ -220,4 +229,7 @@ class AdaptiveFilter(Model):
             stopped = self._kernel(*signals, trace[rows], *self._arguments)
             if stopped != DONE:
                 raise self._explain(first_row + start + stopped, x)
-        return FilterResult(output, error, self._public(trace) if trajectory else None)
+        if not trajectory:
+            return FilterResult(output, error)
+        offsets = trace[:, :, -d.shape[-1] :, -1].reshape(d.shape) if self._real_form else np.zeros(d.shape)
+        return FilterResult(output, error, self._public(trace[..., :-1]), offsets.copy())

@@ -294,6 +294,10 @@ def run_guarded(
 
         if len(trace):
             copy_weights(weights, trace[t])
+            for sensor in range(len(weights)):
+                y = _apply(weights[sensor], slots, MEAN)
+                for c in range(4):
+                    trace[t, sensor, c, window] = status.centred * (targets[MEAN, 4 * sensor + c] - y[c])
         if place == BATCH - 1 or t == len(x) - 1:
             move_on(line, window, inputs, place + 1)
     return DONE

@@ -21,15 +21,15 @@ _GROUP = 4 * LANES
 @inlined
 def _compare(past: Array, now: int, scales: Array, distances: Array, nearest: Array) -> None:
     """Bring the distance to each earlier moment up to date, and note the least in each group of lags."""
-    keep = splat(_MEMORY)
+    keep, floor = splat(_MEMORY), splat(1e-12)  # below the floor, rounding would rank the matches
     for lag in range(0, REACH, _GROUP):
         d0, d1 = (
-            fma(keep, load(distances, lag), splat(TINY)),
-            fma(keep, load(distances, lag + LANES), splat(TINY)),
+            fma(keep, load(distances, lag), floor),
+            fma(keep, load(distances, lag + LANES), floor),
         )
         d2, d3 = (
-            fma(keep, load(distances, lag + 2 * LANES), splat(TINY)),
-            fma(keep, load(distances, lag + 3 * LANES), splat(TINY)),
+            fma(keep, load(distances, lag + 2 * LANES), floor),
+            fma(keep, load(distances, lag + 3 * LANES), floor),
         )
         for c in range(len(past)):
             scale, at = splat(scales[c]), now + 1 + lag

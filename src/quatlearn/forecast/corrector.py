@@ -113,6 +113,12 @@ def _scale(powers: Array, slot: int, value: float, count: float, learn: bool) ->
     return math.sqrt(powers[slot] + TINY)
 
 
+@inlined
+def _on_grid(value: float, limit: float) -> float:
+    """Training magnifies the last bit of its data. On a grid, a change of unit leaves the data the same."""
+    return math.floor(min(max(value, -limit), limit) * 64 + 0.5) / 64
+
+
 @kernel
 def _run_corrector(block: Block, horizons: Array, arrays: _Arrays, forecasts: Array) -> None:
     channels = block.path.shape[1]
@@ -130,7 +136,7 @@ def _run_corrector(block: Block, horizons: Array, arrays: _Arrays, forecasts: Ar
                 for c in range(channels):
                     error = block.change[t, index, c] - origin[inputs + c]
                     scale = _scale(powers, inputs + c, error, counts[1], True)
-                    sample[inputs + c] = min(max(error / scale, -100.0), 100.0)
+                    sample[inputs + c] = _on_grid(error / scale, 100.0)
                 if counts[1] % _EVERY == 0:
                     _train(layers, replay, inputs, int(counts[1]))
 
@@ -143,7 +149,7 @@ def _run_corrector(block: Block, horizons: Array, arrays: _Arrays, forecasts: Ar
                     (path - levels[0, c], path - levels[0, c] + base, path - levels[1, c])
                 ):
                     scale = _scale(powers, part * channels + c, value, counts[0], usable)
-                    sample[part * channels + c] = min(max(value / scale, -_LIMIT), _LIMIT)
+                    sample[part * channels + c] = _on_grid(value / scale, _LIMIT)
                 levels[1, c], sample[inputs + c] = path, base
             sample[inputs - 1] = 1.0
             hidden = _hidden(layers[AVERAGED], sample, inputs)

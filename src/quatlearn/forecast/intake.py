@@ -28,6 +28,7 @@ class Block(NamedTuple):
     value: Array  # the signal with its gaps bridged; NaN before a channel's first observation
     path: Array  # the running sum of its shortened steps, which is all that the experts learn from
     age: Array  # samples since the channel was last observed
+    alive: Array  # 1 unless the channel has long been missing or constant
     usable: Array  # (n,): 1 if the sample may be learnt from
     unbroken: Array  # (n,): samples since the start, a long gap or a jump
     change: Array  # (n, horizons, channels): path[t] - path[t - horizon], each forecast's right answer
@@ -105,6 +106,7 @@ def _take_in(
             block.value[t, c] = channel.value if channel.seen else math.nan
             block.path[t, c] = past[row, c] = channel.path
             block.age[t, c] = channel.missing
+            block.alive[t, c] = max(channel.missing, channel.still) < _DEAD
         block.usable[t] = past[row, count] = alive and not bridged
         block.unbroken[t] = unbroken[0] = 0.0 if broken or not (alive or bridged) else unbroken[0] + 1
         for index in range(len(horizons)):
@@ -126,7 +128,7 @@ class Intake:
 
     def run(self, x: Array, start: int) -> Block:
         (n, channels), count = x.shape, len(self.horizons)
-        shapes = [(n, channels)] * 3 + [(n,), (n,), (n, count, channels), (n, count)]
+        shapes = [(n, channels)] * 4 + [(n,), (n,), (n, count, channels), (n, count)]
         block = Block(start, *map(np.empty, shapes))
         state = self.state
         _take_in(x, self.horizons, self._channels, state["lattices"], state["past"], state["unbroken"], block)

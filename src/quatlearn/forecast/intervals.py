@@ -21,7 +21,7 @@ def _run_widths(
     block: Block, horizons: Array, coverage: float, issued: Array, tracks: Array, ahead: Array, widths: Array
 ) -> None:
     for index, horizon in enumerate(horizons):
-        rate = 0.1 / math.sqrt(horizon)  # a long horizon reports its misses late and in runs
+        rate = 0.15 / horizon**0.25  # a long horizon reports its misses late and in runs
         after_miss, after_hit = math.exp(rate * coverage), math.exp(-rate * (1 - coverage))
         for t in range(len(ahead)):
             now = (block.start + t) % len(issued)
@@ -35,7 +35,7 @@ def _run_widths(
                         track[MULTIPLIER] = min(max(track[MULTIPLIER] * factor, 1e-3), 1e3)
                     if track[COUNT] > _FEWEST and track[SIZE] > 0:
                         error = min(error, 30 * track[SIZE])
-                    track[SIZE] += max(1 / track[COUNT], 0.5 * rate) * (error - track[SIZE])
+                    track[SIZE] += max(1 / track[COUNT], 0.05 / math.sqrt(horizon)) * (error - track[SIZE])
                     track[SIZE] *= track[SIZE] > 1e-150
                 width = track[SIZE] * track[MULTIPLIER] * math.sqrt(1 + block.age[t, c] / horizon)
                 widths[t, index, c] = width if track[COUNT] >= _FEWEST else math.nan

@@ -10,6 +10,7 @@ from quatlearn._simd import LANES, aligned_zeros, fma, load, padded, smallest, s
 from quatlearn.forecast.intake import TINY, Block
 
 _POOLING = 0.3  # how much an expert's record on all channels counts beside that on the one in hand
+_WARM_UP = 8  # errors before the first expert has to share the weight
 _UNUSED = 1e280  # the error of the experts that only pad a vector
 
 
@@ -22,11 +23,11 @@ def _score(scores: Array, issued: Array, change: Array, keep: float, floor: Arra
 
 
 @inlined
-def _weigh(scores: Array, activity: Array, squarings: int, weights: Array, pooled: Array) -> None:
+def _weigh(scores: Array, alive: Array, squarings: int, weights: Array, pooled: Array) -> None:
     """Weights in proportion to a power of best error / own error."""
     experts, active = scores.shape[1], 0.0
-    for c in range(len(activity)):
-        active += activity[c]
+    for c in range(len(alive)):
+        active += alive[c]
     share = _POOLING / active
     for k in range(0, experts, LANES):
         store(pooled, k, splat(0.0))
@@ -39,7 +40,7 @@ def _weigh(scores: Array, activity: Array, squarings: int, weights: Array, poole
             ratio = min(load(scores, (c, k)) * scale, splat(1e8))
             store(weights, (c, k), ratio)
             # A stuck channel, on which persistence is perfect, has no say about the others.
-            store(pooled, k, fma(splat(share * activity[c]), min(ratio, splat(10.0)), load(pooled, k)))
+            store(pooled, k, fma(splat(share * alive[c]), min(ratio, splat(10.0)), load(pooled, k)))
     for c in range(len(scores)):
         sums = splat(0.0)
         for k in range(0, experts, LANES):
@@ -61,7 +62,6 @@ def _run_mixer(
     floor: Array,
     issued: Array,
     counts: Array,
-    activity: Array,
     scores: Array,
     weights: Array,
     pooled: Array,
@@ -74,8 +74,6 @@ def _run_mixer(
         for index in range(len(horizons)):
             if block.known[t, index]:
                 counts[index] += 1
-                for c in range(channels):
-                    activity[index, c] = 0.9 * activity[index, c] + (block.change[t, index, c] != 0) + 1e-30
                 for mix in range(len(settings)):
                     # Early on, the memory is shorter: the experts are still improving fast.
                     keep = min(settings[mix, 0], (counts[index] - 1) / (counts[index] + 1))
@@ -86,13 +84,14 @@ def _run_mixer(
                         keep,
                         floor,
                     )
-                    _weigh(
-                        scores[mix, index],
-                        activity[index],
-                        int(settings[mix, 1]),
-                        weights[mix, index],
-                        pooled,
-                    )
+                    if counts[index] >= _WARM_UP:
+                        _weigh(
+                            scores[mix, index],
+                            block.alive[t],
+                            int(settings[mix, 1]),
+                            weights[mix, index],
+                            pooled,
+                        )
             for c in range(channels):
                 for k in range(0, experts, LANES):
                     store(issued, (now, index, c, k), load(forecasts, (t, index, c, k)))
@@ -107,7 +106,6 @@ class Mixer:
     """Mixes the same experts in several ways at once, each a (memory, sharpness).
 
     Each expert's weight falls with its recent squared error to the power `sharpness`, one of 2, 4, ... 32.
-    Until an error is known, the first expert has all the weight.
     """
 
     def __init__(
@@ -120,7 +118,6 @@ class Mixer:
         self.state = {
             "issued": aligned_zeros(horizons.max() + 1, *shape),
             "counts": np.zeros(len(horizons)),
-            "activity": np.zeros(shape[:2]),
             "scores": aligned_zeros(len(mixes), *shape),
             "weights": aligned_zeros(len(mixes), *shape),
         }

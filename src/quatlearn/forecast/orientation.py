@@ -17,13 +17,13 @@ def nearest_sign(q: Array, reference: Array) -> Array:
     return np.where((q * reference).sum(axis=-1, keepdims=True) < 0, -q, q)
 
 
-def is_orientation(values: Array) -> bool:
-    """Whether rows of four numbers have unit length, as far as a logger's rounding allows."""
+def is_orientation(values: Array, tolerance: float) -> bool:
+    """Whether rows of four numbers have unit length, but for a few bad ones."""
     if values.shape[-1] != 4:
         return False
     lengths = np.linalg.norm(values, axis=-1)
     lengths = lengths[lengths > 0]
-    return lengths.size > 0 and bool(np.mean(np.abs(lengths - 1) < 0.02) > 0.95)
+    return lengths.size > 0 and bool(np.mean(np.abs(lengths - 1) < tolerance) > 0.95)
 
 
 @kernel

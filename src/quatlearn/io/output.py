@@ -63,8 +63,16 @@ def as_cell(value: object) -> object:
     return f"'{value}" if is_formula else value
 
 
+def as_text(table: "pd.DataFrame") -> "pd.DataFrame":
+    """The table with `as_cell` applied to its names and its text."""
+    safe = table.rename(columns=as_cell)
+    for position, kind in enumerate(table.dtypes):
+        if kind.kind == "O":
+            safe.isetitem(position, table.iloc[:, position].map(as_cell))
+    return safe
+
+
 def write_table(table: "pd.DataFrame", path: PathLike) -> None:
     """Write a table without its index as CSV, atomically, with every digit of its numbers."""
-    texts = {name: table[name].map(as_cell) for name, kind in table.dtypes.items() if kind.kind == "O"}
     with atomic_write(path) as stream:
-        table.assign(**texts).rename(columns=as_cell).to_csv(stream, index=False, lineterminator="\n")
+        as_text(table).to_csv(stream, index=False, lineterminator="\n")

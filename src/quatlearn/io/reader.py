@@ -1,7 +1,8 @@
 """`read`: from a file as it was saved to a `Recording`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,18 +45,27 @@ def read(
         rate: Samples a second, in the place of what the file says.
     """
     notes = Notes()
-    mark = None if decimal is None else one_of(decimal, "decimal", (".", ","))
-    with open_table(path, notes, sheet=sheet, member=member, decimal=mark) as table:
-        recording = load_recording(table, choose_columns(table, columns, notes), notes, dayfirst, rate)
+    options = {"sheet": sheet, "member": member, "decimal": decimal, "dayfirst": dayfirst, "rate": rate}
+    recording = read_with(path, lambda table, _: choose_columns(table, columns, notes), notes, **options)
     for text in notes.warnings:
         warnings.warn(f"{path}: {text}", ReadWarning, stacklevel=2)
     return recording
 
 
-def load_recording(
+def read_with(
+    path: PathLike, choose: Callable[[Table, Notes], list[int]], notes: Notes, **options: Any
+) -> Recording:
+    """`read`, with the columns picked by `choose` once the file's layout is known."""
+    if options["decimal"] is not None:
+        one_of(options["decimal"], "decimal", (".", ","))
+    rate = None if options["rate"] is None else real_number(options["rate"], "rate", above=True)
+    with open_table(path, notes, **options) as table:
+        return _load(table, choose(table, notes), notes, options["dayfirst"], rate)
+
+
+def _load(
     table: Table, chosen: list[int], notes: Notes, dayfirst: bool | None, rate: float | None
 ) -> Recording:
-    rate = None if rate is None else real_number(rate, "rate", above=True)
     clock = find_clock(table, chosen, Notes() if rate else notes, dayfirst)
     frame = table.load(sorted({*chosen, *(clock.positions if clock else [])}))
     if frame.empty:

@@ -119,7 +119,7 @@ def _to_dates(text: pd.Series, spelling: str | None) -> pd.DatetimeIndex:
 
 def _rises(column: pd.Series) -> bool:
     steps = np.diff(column.dropna().to_numpy(float))
-    return len(steps) > 0 and steps.any() and max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.9
+    return column.notna().any() and (not steps.any() or max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.9)
 
 
 def _stated_unit(table: Table, position: int) -> float | None:
@@ -143,7 +143,7 @@ def _numeric_clock(table: Table, position: int, notes: Notes) -> Clock:
     unit = _stated_unit(table, position)
     if unit is None:
         steps = np.abs(np.diff(values))
-        step, whole = np.median(steps[steps > 0]), np.mean(values % 1 == 0) > 0.9
+        step, whole = np.median(steps[steps > 0]) if steps.any() else 1.0, np.mean(values % 1 == 0) > 0.9
         is_serial_day = (
             25_000 < values[0] < 60_000
             and not whole

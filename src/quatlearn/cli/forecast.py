@@ -1,0 +1,195 @@
+"""`quatlearn forecast` and `quatlearn demo`."""
+
+import json
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from quatlearn.cli import options
+from quatlearn.cli.console import BAD_INPUT, Report, compile_notice, progress, remark, say, show_table
+from quatlearn.errors import InputError
+from quatlearn.io.output import atomic_write, check_outputs, write_table
+
+if TYPE_CHECKING:
+    from quatlearn.workflow.request import Request
+    from quatlearn.workflow.single import Outcome
+
+Horizon = Annotated[
+    list[str] | None,
+    Option(help="Samples ahead, or a time such as 0.5s. Several: 1,10,50.", show_default="10"),
+]
+Out = Annotated[Path | None, Option(help="Write the forecasts as CSV; for many files, the summary.")]
+ReportFile = Annotated[Path | None, Option("--report", help="Write a self-contained HTML report.")]
+
+
+def forecast(
+    files: Annotated[
+        list[Path], Argument(help="A recording; several, or a folder; or - for a pipe.", show_default=False)
+    ],
+    columns: Annotated[
+        list[str] | None, Option(help="3 or 4 names or positions: Ux,Uy,Uz,Ts. Repeat for more sensors.")
+    ] = None,
+    horizon: Horizon = None,
+    out: Out = None,
+    report: ReportFile = None,
+    as_json: options.AsJson = False,
+    orientation: Annotated[
+        bool | None, Option(help="Whether the rows are unit quaternions.", show_default="detected")
+    ] = None,
+    scalar: Annotated[list[str] | None, Option(help="The column with a quaternion's scalar part.")] = None,
+    save: Annotated[Path | None, Option(help="Save the forecaster at the end.")] = None,
+    resume: Annotated[Path | None, Option(help="Go on with a saved forecaster.")] = None,
+    jobs: Annotated[int, Option(min=1, max=1024, help="For many files: how many at once.")] = 1,
+    scheduler: Annotated[str | None, Option(help="For many files: a Dask scheduler's address.")] = None,
+    sheet: options.Sheet = None,
+    member: options.Member = None,
+    decimal: options.Decimal = None,
+    dayfirst: options.DayFirst = None,
+    rate: options.Rate = None,
+) -> None:
+    """Forecast a signal, and score the forecast against simpler models."""
+    from quatlearn.workflow.request import Request
+
+    reading = options.reading(sheet, member, decimal, dayfirst, rate)
+    request = Request(columns or [], horizon or [], scalar or [], orientation, reading)
+    request.check()
+    if files == [Path("-")]:
+        _refuse("a pipe", report=report, json=as_json, scheduler=scheduler)
+        check_outputs([out, save], [resume if resume != save else None, Path("/dev/stdin")])
+        _live(request, out, save, resume)
+    elif len(files) > 1 or files[0].is_dir() or scheduler:
+        _refuse("many files", report=report, save=save, resume=resume)
+        _many(files, request, out or Path("summary.csv"), jobs, scheduler, as_json)
+    else:
+        from quatlearn.workflow.single import forecast_file
+
+        check_outputs([out, report, save], [files[0], resume if resume != save else None])
+        _single(
+            lambda tell: forecast_file(files[0], request, resume, tell),
+            files[0].name,
+            out,
+            report,
+            save,
+            as_json,
+        )
+
+
+def demo(
+    horizon: Annotated[list[str] | None, Option(help="Samples ahead.", show_default="5")] = None,
+    out: Out = None,
+    report: ReportFile = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Forecast a built-in chaotic signal. Needs no file."""
+    import numpy as np
+
+    from quatlearn.io.recording import Recording
+    from quatlearn.signals import saito
+    from quatlearn.workflow.request import Request
+    from quatlearn.workflow.single import forecast_recording
+
+    request = Request(horizons=horizon or ["5"])
+    request.check()
+    check_outputs([out, report], [])
+
+    def work(tell: Report) -> "Outcome":
+        values = saito(7000)[1000:]
+        recording = Recording(
+            values, ["x1", "y1", "x2", "y2"], [""] * 4, None, None, None, np.zeros(len(values), int), []
+        )
+        return forecast_recording(recording, request, None, tell)
+
+    _single(work, "Saito's circuit", out, report, None, as_json)
+
+
+def _refuse(mode: str, **given: Any) -> None:
+    for name, value in given.items():
+        if value:
+            raise InputError(f"--{name} does not work with {mode}; leave it out, or give a single file")
+
+
+def _single(
+    work: Callable[[Report], "Outcome"],
+    title: str,
+    out: Path | None,
+    report: Path | None,
+    save: Path | None,
+    as_json: bool,
+) -> None:
+    from quatlearn.report import tables
+
+    with progress() as tell:
+        outcome = work(tell)
+        if report:
+            from quatlearn.report.page import render
+
+            page = render(outcome, title, tell)
+            with atomic_write(report) as stream:
+                stream.write(page.encode(errors="replace"))
+        if out:
+            write_table(outcome.table(), out)
+        if save:
+            outcome.carried.save(save)
+    for note in outcome.notes:
+        remark(note)
+    if as_json:
+        print(json.dumps(outcome.summary(), indent=2, allow_nan=False))
+        return
+    say(f"{title}: {len(outcome.rows):,} rows of {', '.join(outcome.recording.columns)}")
+    for index, comparison in enumerate(outcome.comparisons):
+        say(f"\n{tables.heading(outcome, index)}\n")
+        show_table(*tables.scores(comparison), text_columns=2)
+        say(f"\n{tables.verdict(comparison)}")
+    say("\nPast the end of the record, auto forecasts:\n")
+    show_table(*tables.beyond_the_end(outcome), text_columns=2)
+
+
+def _live(request: "Request", out: Path | None, save: Path | None, resume: Path | None) -> None:
+    from quatlearn.workflow.live import LiveForecast
+
+    with compile_notice():
+        live = LiveForecast(sys.stdin.buffer, request, resume, remark)  # type: ignore[arg-type]
+        # A service is stopped with SIGTERM, and must save its model then as it does on Ctrl-C.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            with out.open("w", encoding="utf-8", newline="") if out else nullcontext(sys.stdout) as sink:
+                live.run(sink)
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+            if save:
+                live.carried.save(save)
+
+
+def _many(
+    files: list[Path], request: "Request", out: Path, jobs: int, scheduler: str | None, as_json: bool
+) -> None:
+    import pandas as pd
+
+    from quatlearn.workflow.many import forecast_many
+
+    with progress() as tell:
+        table = forecast_many(files, request, out, jobs, scheduler, tell, remark)
+    done = table[table["status"] == "done"]
+    scores = [
+        name
+        for name in table
+        if name.endswith(("_gain_db", "_rmse", "_degrees")) or name in ("rows", "horizon")
+    ]
+    table = table.assign(**{name: pd.to_numeric(table[name], errors="coerce") for name in scores})
+    failed = len(table) - len(done)
+    if as_json:
+        print(table.to_json(orient="records", indent=2, double_precision=15))
+    else:
+        say(f"{done['file'].nunique():,} files done and {failed:,} failed. The summary is in {out}.")
+        for horizon, rows in table.loc[done.index].groupby("horizon") if len(done) else []:
+            say("")
+            gains = rows.filter(like="_gain_db").median()
+            cells = [[name.removesuffix("_gain_db"), f"{gain:.2f}"] for name, gain in gains.items()]
+            show_table([f"model, horizon {horizon:.0f}", "median gain (dB)"], cells)
+    if failed:
+        raise Exit(BAD_INPUT)

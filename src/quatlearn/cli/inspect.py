@@ -1,0 +1,55 @@
+"""`quatlearn inspect`."""
+
+import json
+
+from quatlearn.cli import options
+from quatlearn.cli.console import say, show_table
+
+
+def inspect(
+    file: options.File,
+    as_json: options.AsJson = False,
+    sheet: options.Sheet = None,
+    member: options.Member = None,
+    decimal: options.Decimal = None,
+    dayfirst: options.DayFirst = None,
+    rate: options.Rate = None,
+) -> None:
+    """Show what is understood of a file, and the command that forecasts it."""
+    from quatlearn.workflow.inspection import inspect_file
+
+    found = inspect_file(file, options.reading(sheet, member, decimal, dayfirst, rate))
+    if as_json:
+        print(json.dumps(found, indent=2))
+        return
+    say(f"{file}: {found['rows']:,} rows, {len(found['columns'])} columns")
+    say(f"Rate: {found['rate_hz']:.5g} Hz" if found["rate_hz"] else "Rate: unknown")
+    if found["time"]:
+        say(f"Time: {found['time'][0]} to {found['time'][1]}")
+        say(f"Gaps: {found['gaps']:,}, with {found['dropped_rows']:,} dropped rows")
+    else:
+        say("Gaps: unknown, since no column tells the time")
+    for note in found["notes"]:
+        say(note)
+    say("")
+    rows = [
+        [str(c["position"]), c["name"], c["unit"], "numbers" if c["numeric"] else "text"]
+        for c in found["columns"]
+    ]
+    show_table(["position", "column", "unit", "holds"], rows, text_columns=4)
+    if not found["vectors"]:
+        say("\nNo three columns could be a vector.")
+        return
+    say("")
+    rows = [
+        [
+            ", ".join(vector["columns"]),
+            "orientation" if vector["orientation"] else f"{len(vector['columns'])}-D",
+            f"{vector['missing']:,}",
+            "-" if vector["sign_flips"] is None else f"{vector['sign_flips']:,}",
+            "-" if vector["improperness"] is None else f"{vector['improperness']:.2f}",
+        ]
+        for vector in found["vectors"]
+    ]
+    show_table(["vector", "kind", "missing", "sign flips", "improperness"], rows, text_columns=2)
+    say(f"\nNext:\n  {found['command']}")

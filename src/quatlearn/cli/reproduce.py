@@ -1,0 +1,32 @@
+"""`quatlearn reproduce`."""
+
+from enum import StrEnum
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from quatlearn.cli.console import progress, say, show_table
+
+
+class Paper(StrEnum):
+    xu2017 = "xu2017"
+    jahanchahi2012 = "jahanchahi2012"
+
+
+def reproduce(
+    paper: Annotated[Paper, Argument(show_default=False)],
+    out: Annotated[Path, Option(help="The folder for the picture and its numbers.")] = Path(),
+    quick: Annotated[bool, Option("--quick", help="A rough run in a few seconds.")] = False,
+) -> None:
+    """Redraw a paper's Figure 1, and write its numbers as CSV."""
+    out.mkdir(parents=True, exist_ok=True)
+    with progress() as tell:
+        summary = import_module(f"quatlearn.experiments.{paper}").reproduce(out, quick, tell)
+    rows = [
+        [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row]
+        for row in summary.itertuples(index=False)
+    ]
+    show_table(list(summary.columns), rows)
+    say(f"\nWrote {', '.join(str(path) for path in sorted(out.glob(f'{paper}_*')))}")

@@ -1,0 +1,170 @@
+"""Parsing whole lines of a known layout. pandas does the work; we see to the odd lines."""
+
+import io
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from quatlearn._checks import Array
+from quatlearn.errors import InputError
+from quatlearn.io.cells import MISSING, to_number
+from quatlearn.io.layout import Layout, filled, split
+from quatlearn.io.table import Notes, Table, some_places
+
+_TEXT_WIDTH = 40  # bytes kept of a cell that is no number: enough for any time stamp
+_NAN_SPELLINGS = sorted(
+    {spelling for word in MISSING for spelling in (word, word.upper(), word.title())} | {"NaN"}
+)
+
+
+@dataclass
+class Faults:
+    """The numbers of the lines that were not plain rows."""
+
+    damaged: list[int] = field(default_factory=list)
+    foreign: list[int] = field(default_factory=list)
+    empty: list[int] = field(default_factory=list)
+    words: dict[int, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
+
+    def absorb(self, other: "Faults") -> None:
+        self.damaged += other.damaged
+        self.foreign += other.foreign
+        self.empty += other.empty
+        for column, found in other.words.items():
+            self.words[column] += found
+
+    def refuse_lost_values(self, table: Table, rows: int) -> None:
+        """A misspelt number, or much text in a column, cannot be put down as missing."""
+        for column, found in self.words.items():
+            line, word = next((hit for hit in found if any(map(str.isdigit, hit[1]))), found[0])
+            if any(map(str.isdigit, word)) or len(found) > max(rows / 5, 5):
+                raise InputError(
+                    f"line {line} has {word!r} in {table.label(column)}, which is not a number; correct or empty that cell"
+                )
+
+    def report(self, table: Table, notes: Notes) -> None:
+        for column, found in self.words.items():
+            word, where = found[0][1], some_places("line", [number for number, _ in found])
+            notes.warn(f"Text such as {word!r} in {table.label(column)} is taken as missing: {where}.")
+        if self.damaged:
+            notes.warn(
+                f"Rows with too few or too many values are taken as missing: {some_places('line', self.damaged)}."
+            )
+        if self.foreign:
+            notes.warn(f"Left out text that is no row: {some_places('line', sorted(self.foreign))}.")
+        if self.empty:
+            notes.add(f"Left out rows of empty cells: {some_places('line', self.empty)}.")
+
+
+def _cell_counts(data: Array, ends: Array, separator: str) -> Array:
+    """The number of cells in each line; -1 where a quote is left open."""
+    if separator == " ":
+        blank = (data == 32) | (data == 9) | (data == 10)
+        marks = ~blank & np.roll(blank, 1)
+    else:
+        marks = data == ord(separator)
+    positions, quotes = np.flatnonzero(marks), np.flatnonzero(data == 34)
+    before = np.searchsorted(quotes, ends)
+    if len(quotes):
+        opened = np.searchsorted(quotes, positions) - np.append(0, before)[np.searchsorted(ends, positions)]
+        positions = positions[opened % 2 == 0]
+    counts = np.diff(np.searchsorted(positions, ends), prepend=0) + (separator != " ")
+    return np.where(np.diff(before, prepend=0) % 2, -1, counts)
+
+
+class _Block:
+    """Whole lines of a file, from line `first` on."""
+
+    def __init__(self, text: str, first: int, layout: Layout) -> None:
+        self.raw, self.first, self.layout, self.faults = text.encode(), first, layout, Faults()
+        self.data = np.frombuffer(self.raw, np.uint8)
+        self.ends = np.flatnonzero(self.data == 10)
+        self.starts = np.append(0, self.ends[:-1] + 1)
+        self.keep = self.ends > self.starts
+
+    def line(self, index: int) -> str:
+        return self.raw[self.starts[index] : self.ends[index]].decode()
+
+    def _misshapen(self) -> Iterable[int]:
+        layout, separator = self.layout, self.layout.separator
+        if separator != " " and np.count_nonzero(self.data == 34) % 2 == 0:
+            expected = (layout.usual - 1) * np.count_nonzero(self.keep)
+            if np.count_nonzero(self.data == ord(separator)) == expected:
+                return ()
+        counts = _cell_counts(self.data, self.ends, separator)
+        return np.flatnonzero(self.keep & ((counts < layout.fewest) | (counts > len(layout.kinds))))
+
+    def _classify(self, index: int, whole: bool) -> None:
+        line = self.line(index).replace("\0", "")
+        is_row = self.keep[index] = self.layout.is_row(line, whole=False)
+        if is_row and not whole:
+            self.faults.damaged.append(self.first + index)
+        elif not is_row and line.strip():
+            (self.faults.foreign if line.strip(' \t,;|"') else self.faults.empty).append(self.first + index)
+
+    def _mended(self) -> tuple[bytes, list[int]]:
+        """The lines with the misshapen ones blanked, since pandas would shift or swallow their values."""
+        pieces, done, blanked = [], 0, []
+        for index in self._misshapen():
+            line = self.line(index)
+            cells = split(line, self.layout.separator)
+            if (
+                line.count('"') % 2
+                or len(cells) < self.layout.fewest
+                or filled(cells) > len(self.layout.kinds)
+            ):
+                self._classify(index, whole=False)
+                pieces.append(self.raw[done : self.starts[index]])
+                done = self.ends[index]
+                blanked.append(index)
+        return b"".join([*pieces, self.raw[done:]]), blanked
+
+    def parse(self, wanted: list[int]) -> pd.DataFrame:
+        layout, (body, blanked) = self.layout, self._mended()
+        numeric = [column for column in wanted if layout.kinds[column] == "number"]
+        frame = pd.read_csv(
+            io.BytesIO(layout.separator.join(map(str, range(len(layout.kinds)))).encode() + b"\n" + body),
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            decimal=layout.decimal,
+            usecols=wanted,
+            dtype={str(column): f"S{_TEXT_WIDTH}" for column in wanted if column not in numeric},
+            na_values=_NAN_SPELLINGS,
+            keep_default_na=False,
+            index_col=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        ).rename(columns=int)
+        if len(frame) != len(self.keep):
+            raise InputError(
+                f"a quoted cell after line {self.first} spans several lines; take its line breaks out"
+            )
+        words = {
+            column: self._convert(frame, column)
+            for column in numeric
+            if frame[column].dtype.kind not in "iuf"
+        }
+        unread = frame[numeric].isna().all(axis=1).to_numpy() & self.keep
+        for index in np.setdiff1d(np.flatnonzero(unread), blanked).tolist():
+            self._classify(index, whole=True)
+        for column, found in words.items():
+            if kept := [(self.first + index, word) for index, word in found if self.keep[index]]:
+                self.faults.words[column] = kept
+        frame.index += self.first
+        return frame if self.keep.all() else frame[self.keep]
+
+    def _convert(self, frame: pd.DataFrame, column: int) -> list[tuple[int, str]]:
+        """Make numbers of a column that pandas left as text. Returns the cells that are none."""
+        cells = frame[column].astype(object).fillna("").map(str)
+        numbers = [to_number(cell, self.layout.decimal) for cell in cells]
+        frame[column] = np.array(numbers, dtype=float)
+        return [(index, cells[index].strip()) for index, number in enumerate(numbers) if number is None]
+
+
+def parse_lines(text: str, first: int, layout: Layout, wanted: list[int]) -> tuple[pd.DataFrame, Faults]:
+    """The `wanted` columns of whole lines, the first of which is line `first` of its file."""
+    block = _Block(text, first, layout)
+    return block.parse(wanted), block.faults

@@ -1,0 +1,127 @@
+"""One self-contained HTML page about a forecast. All text is escaped where it enters the page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+import numpy as np
+
+from quatlearn import __version__
+from quatlearn.forecast.evaluation import Comparison
+from quatlearn.report import charts, tables
+from quatlearn.report.figures import styled
+from quatlearn.workflow.single import Outcome, Progress
+
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
+h1 { font-size: 1.6rem; overflow-wrap: anywhere } h2 { font-size: 1.2rem; margin-top: 2.2rem }
+img { width: 100% } .scroll { overflow-x: auto } table { border-collapse: collapse }
+th, td { padding: .2rem .7rem; border-bottom: 1px solid #ddd; text-align: left }
+th:nth-child(n+3), td:nth-child(n+3) { text-align: right; font-variant-numeric: tabular-nums }
+.verdict { background: #eaf3f9; border-left: 4px solid #0072b2; padding: .7rem 1rem; font-size: 1.1rem }
+footer { color: #666; margin-top: 2rem; font-size: .85rem }
+"""
+_KINDS = (
+    "Per-axis experts treat each column alone, and shared ones use one filter for all. Strict ones are quaternion "
+    "filters, and wide ones are full real filters across the columns. The analogue expert repeats what followed "
+    "similar moments. The network corrects the others' mix."
+)
+
+
+def _tag(name: str, text: str, attributes: str = "") -> str:
+    return f"<{name}{attributes}>{escape(text)}</{name}>"
+
+
+def _table(cells: tables.Cells) -> str:
+    lines = [
+        [_tag("th", cell) for cell in cells[0]],
+        *([_tag("td", cell) for cell in row] for row in cells[1]),
+    ]
+    return (
+        '<div class="scroll"><table>'
+        + "".join(f"<tr>{''.join(line)}</tr>" for line in lines)
+        + "</table></div>"
+    )
+
+
+def _picture(description: str, height: float, draw: Callable[..., None], subject: Any) -> str:
+    stream = io.BytesIO()
+    with styled(9, height) as figure, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the letters, with its own fonts
+        draw(figure, subject)
+        figure.savefig(stream, format="svg", metadata={"Date": None})
+    return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}">'
+
+
+def _sweep(outcome: Outcome, progress: Progress) -> list[Comparison]:
+    """The comparisons in hand, and a few more from 1 to twice the longest horizon."""
+    found: dict[int, Comparison | None] = {each.horizon: each for each in outcome.comparisons}
+    reach = min(max(2 * max(outcome.carried.horizons), 10), 100_000)
+    ladder = [step * 10**power for power in range(6) for step in (1, 2, 5) if step * 10**power <= reach]
+    wanted = [horizon for horizon in ladder[:: -(-len(ladder) // 6)] if horizon not in found]
+    for done, horizon in enumerate(wanted):
+        progress("Scoring more horizons for the report", done / len(wanted))
+        found[horizon] = outcome.other_horizon(horizon)
+    return [comparison for _, comparison in sorted(found.items()) if comparison]
+
+
+def _gaps(outcome: Outcome) -> str:
+    recording = outcome.recording
+    incomplete, dropped = int(np.isnan(recording.values).any(axis=1).sum()), int(recording.dropped.sum())
+    if not incomplete and not dropped:
+        return "No value is missing" + (
+            ", and the times show no dropped row." if recording.time is not None else "."
+        )
+    return (
+        f"{incomplete:,} rows have missing values, and the times show {dropped:,} dropped rows. auto bridged each gap "
+        "from the samples before it, and the other models held the last value. No missing sample was scored."
+    )
+
+
+def render(outcome: Outcome, title: str, progress: Progress) -> str:
+    recording, first = outcome.recording, outcome.comparisons[0]
+    rate = f" at {recording.rate:.4g} Hz" if recording.rate else ""
+    leader = max(outcome.shares, key=outcome.shares.__getitem__)
+    panels = min(len(recording.columns), charts.MOST_PANELS)
+    parts = [
+        _tag("h1", f"Forecast of {title}"),
+        _tag("p", f"{len(outcome.rows):,} rows{rate}. Columns: {', '.join(recording.columns)}."),
+        _tag("p", f"At horizon {first.horizon}: {tables.verdict(first)}", ' class="verdict"'),
+        _tag("h2", "Past the end of the record"),
+        _table(tables.beyond_the_end(outcome)),
+        _tag("h2", "Forecast against truth"),
+        _tag("p", f"The 90% intervals held {outcome.coverage(0):.1%} of the scored values."),
+        _picture(
+            "Forecast, interval and measurement at the end of the record",
+            0.8 + 1.4 * panels,
+            charts.draw_forecast,
+            outcome,
+        ),
+    ]
+    for index, comparison in enumerate(outcome.comparisons):
+        parts += [_tag("h2", tables.heading(outcome, index)), _table(tables.scores(comparison))]
+    parts += [
+        _tag(
+            "p",
+            "Gain is the signal's variance over the mean squared error. At 0 dB a forecast is as good as the mean.",
+        ),
+        _tag("h2", "Gain against horizon"),
+        _picture("Each model's gain at several horizons", 3.4, charts.draw_gains, _sweep(outcome, progress)),
+        _tag("h2", "Error over time"),
+        _picture("RMS error along the scored part", 2.8, charts.draw_errors, first),
+        _tag("h2", "What carried the weight in auto"),
+        _tag("p", f"The largest share went to: {leader}. {_KINDS}"),
+        _picture("Mean weight of each kind of expert", 2.4, charts.draw_shares, outcome.shares),
+        _tag("h2", "Gaps and notes"),
+        *(_tag("p", text) for text in [_gaps(outcome), *outcome.notes]),
+        _tag("footer", f"quatlearn {__version__}"),
+    ]
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width">{_tag("title", f"Forecast of {title}")}'
+    return (
+        f'<!doctype html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n'
+        + "\n".join(parts)
+        + "\n</body></html>\n"
+    )

@@ -1,0 +1,78 @@
+"""Running an adaptive filter between two sets of columns of a file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from quatlearn._checks import Array
+from quatlearn.errors import InputError
+from quatlearn.filters import AdaptiveFilter
+from quatlearn.io.reader import read_with
+from quatlearn.io.recording import Recording
+from quatlearn.io.table import Notes, Table
+from quatlearn.workflow.request import Request
+from quatlearn.workflow.single import Progress
+
+
+@dataclass
+class Filtered:
+    """Arrays have a row for each of the file's."""
+
+    recording: Recording
+    input_names: list[str]
+    target_names: list[str]
+    target: Array
+    estimate: Array
+
+    def table(self) -> pd.DataFrame:
+        leading = {"row": np.arange(len(self.target))}
+        if self.recording.time is not None:
+            leading["time"] = self.recording.time
+        names = [f"{name} {kind}" for kind in ("estimate", "residual") for name in self.target_names]
+        numbers = np.hstack(
+            [part.reshape(len(part), -1) for part in (self.estimate, self.target - self.estimate)]
+        )
+        return pd.concat([pd.DataFrame(leading), pd.DataFrame(numbers, columns=names)], axis=1)
+
+    def learning_curve(self, points: int = 200) -> pd.DataFrame:
+        """The mean power of the residual and of the target in consecutive stretches, in dB."""
+        parts = {"residual_db": self.target - self.estimate, "target_db": self.target}
+        powers = pd.DataFrame({name: np.square(part).sum(axis=(1, 2)) for name, part in parts.items()})
+        stretch = -(-len(powers) // points)
+        with np.errstate(divide="ignore"):
+            return (10 * np.log10(powers.groupby(powers.index // stretch * stretch).mean())).reset_index(
+                names="row"
+            )
+
+
+def filter_file(
+    path: Path, inputs: Request, targets: Request, model: AdaptiveFilter, progress: Progress
+) -> Filtered:
+    """`inputs` and `targets` name the columns, a list for each sensor. They may overlap."""
+    places: list[list[int]] = []
+
+    def choose(table: Table, notes: Notes) -> list[int]:
+        sides = [side.choose(table, notes) for side in (inputs, targets)]
+        chosen = list(dict.fromkeys(sides[0] + sides[1]))
+        places.extend([chosen.index(position) for position in side] for side in sides)
+        return chosen
+
+    recording = read_with(path, choose, Notes(), **inputs.reading)
+    values, rows = recording.evenly_spaced(longest_gap=model.taps)
+    x, d = (
+        values[:, own].reshape(len(values), len(side.columns), -1)
+        for own, side in zip(places, (inputs, targets), strict=True)
+    )
+    estimate = np.empty(d.shape)
+    for start in range(0, len(x), 100_000):
+        progress("Filtering", start / len(x))
+        block = slice(start, start + 100_000)
+        estimate[block] = model.run(x[block], d[block]).output
+    if np.isnan(d - estimate).any(axis=(1, 2))[rows[len(rows) // 2 :]].all():
+        raise InputError(
+            "every row of the second half has a missing value within reach of the taps; use fewer taps"
+        )
+    input_names, target_names = ([recording.columns[at] for at in own] for own in places)
+    return Filtered(recording, input_names, target_names, d[rows], estimate[rows])

@@ -1,0 +1,49 @@
+"""Forecasts as the rows of a table, in the user's columns and units."""
+
+import numpy as np
+import pandas as pd
+
+from quatlearn._checks import Array
+from quatlearn.forecast import Intervals
+from quatlearn.workflow.request import Channels
+
+
+def forecast_table(
+    forecasts: Intervals,
+    channels: Channels,
+    horizons: list[int],
+    origins: Array,
+    time: pd.Index | None,
+    period: float | pd.Timedelta | None,
+) -> pd.DataFrame:
+    """A row for each origin and horizon. `forecasts` are (rows, horizons, sensors, width).
+
+    `origins` number the rows as samples, so they count dropped rows too.
+    """
+    source = np.repeat(np.arange(len(origins)), len(horizons))
+    steps = np.tile(horizons, len(origins))
+    table = {"origin": origins[source], "target": origins[source] + steps}
+    if time is not None:
+        table["origin_time"] = time[source]
+        table["target_time"] = _target_times(time, period, origins, source, steps)
+    names = [*table, *(name + suffix for suffix in ("", " lower", " upper") for name in channels.names)]
+    numbers = np.hstack([channels.to_columns(part).reshape(len(source), -1) for part in forecasts])
+    frame = pd.DataFrame(dict(enumerate([*table.values(), *numbers.T])))
+    for position in (2, 3) if isinstance(time, pd.TimedeltaIndex) else ():  # times of day
+        frame[position] = (pd.Timestamp(0) + frame[position]).dt.strftime("%H:%M:%S.%f")
+    return frame.set_axis(names, axis=1)
+
+
+def _target_times(
+    time: pd.Index, period: float | pd.Timedelta | None, origins: Array, source: Array, steps: Array
+) -> pd.Index:
+    """The target's own time where there is such a row, and otherwise the origin's plus the horizon."""
+    if period is None:
+        return pd.Index([None] * len(source))
+    elapsed = steps * period
+    if time.dtype.kind in "iu":
+        elapsed = np.rint(elapsed).astype(np.int64)
+    elif isinstance(period, pd.Timedelta):
+        elapsed = pd.TimedeltaIndex(elapsed).round("us")
+    rows = np.minimum(np.searchsorted(origins, origins[source] + steps), len(origins) - 1)
+    return time[rows].where(origins[rows] == origins[source] + steps, time[source] + elapsed)

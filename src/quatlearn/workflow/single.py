@@ -1,0 +1,152 @@
+"""Forecasting one recording, and scoring that against the baselines."""
+
+import math
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from quatlearn._checks import Array
+from quatlearn.errors import InputError
+from quatlearn.forecast import Intervals
+from quatlearn.forecast.baselines import BASELINES
+from quatlearn.forecast.evaluation import SPLIT, Comparison, compare, shortfall, standard_models
+from quatlearn.forecast.orientation import nearest_sign
+from quatlearn.io.reader import read_with
+from quatlearn.io.recording import Recording
+from quatlearn.io.table import Notes
+from quatlearn.workflow.carry import Carried, start
+from quatlearn.workflow.forecast_table import forecast_table
+from quatlearn.workflow.request import Request
+
+# Called with what is being done, and the finished share of the work.
+Progress = Callable[[str, float], None]
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@dataclass
+class Outcome:
+    recording: Recording
+    carried: Carried
+    signal: Array  # (samples, sensors, width), with a row of NaN for each dropped row
+    rows: Array  # where the file's rows lie in `signal`
+    forecasts: Intervals  # (samples, horizons, sensors, width)
+    comparisons: list[Comparison]  # one for each horizon
+    shares: dict[str, float]  # the mean weight of each kind of expert in the scored part
+    notes: list[str]
+
+    @property
+    def first_target(self) -> int:
+        return int(self.rows[int(SPLIT * len(self.rows))])
+
+    def table(self, rows: slice = slice(None)) -> pd.DataFrame:
+        """The forecasts issued at these rows of the file."""
+        recording, carried = self.recording, self.carried
+        origins = np.arange(len(self.rows)) + recording.dropped.cumsum()
+        forecasts = Intervals(*(part[self.rows[rows]] for part in self.forecasts))
+        time = None if recording.time is None else recording.time[rows]
+        return forecast_table(
+            forecasts, carried.channels, carried.horizons, origins[rows], time, recording.period
+        )
+
+    def coverage(self, index: int) -> float:
+        """The share of the scored values that lay inside their intervals, at one of the horizons."""
+        comparison = self.comparisons[index]
+        ahead, lower, upper = (part[comparison.rows - comparison.horizon, index] for part in self.forecasts)
+        truth = nearest_sign(comparison.truth, ahead) if comparison.orientation else comparison.truth
+        return float(np.mean((lower <= truth) & (truth <= upper)))
+
+    def other_horizon(self, horizon: int) -> Comparison | None:
+        """The same comparison at another horizon, if the record is long enough."""
+        if shortfall(self.signal, horizon, self.first_target):
+            return None
+        orientation = self.carried.channels.orientation
+        return compare(self.signal, horizon, standard_models(orientation), self.first_target, orientation)
+
+    def summary(self) -> dict[str, Any]:
+        """For JSON. The top level is about the first horizon, and "horizons" about each."""
+        last, each = self.table(slice(-1, None)), []
+        for index, comparison in enumerate(self.comparisons):
+            parts = (self.carried.channels.to_columns(part[-1, index]).tolist() for part in self.forecasts)
+            time = None if self.recording.time is None else str(last.iloc[index, 3])
+            beyond = {
+                "target": int(last.iloc[index, 1]),
+                "time": time,
+                **dict(zip(("values", "lower", "upper"), parts, strict=True)),
+            }
+            scores = {
+                "models": comparison.scores,
+                "targets": len(comparison.rows),
+                "coverage": self.coverage(index),
+            }
+            each.append({"horizon": comparison.horizon, **scores, "next": beyond})
+        about = {"rows": len(self.rows), "columns": self.recording.columns, **each[0], "horizons": each}
+        orientation = self.carried.channels.orientation
+        return _finite(
+            {**about, "rate_hz": self.recording.rate, "orientation": orientation, "notes": self.notes}
+        )
+
+
+def _run_auto(
+    carried: Carried, signal: Array, first_target: int, progress: Progress
+) -> tuple[Intervals, dict[str, float]]:
+    forecasts = Intervals(*np.empty((3, len(signal), len(carried.horizons), *signal.shape[1:])))
+    shares, looks, step = Counter[str](), 0, min(len(signal) // 100 + 1, 50_000)
+    for first in range(0, len(signal), step):
+        progress("Running auto", 0.5 * first / len(signal))
+        rows = slice(first, first + step)
+        for whole, part in zip(forecasts, carried.forecaster.run_intervals(signal[rows]), strict=True):
+            whole[rows] = part.reshape(whole[rows].shape)
+        if rows.stop > first_target:
+            shares.update(carried.forecaster.shares)
+            looks += 1
+    return forecasts, {kind: share / looks for kind, share in shares.items()}
+
+
+def forecast_recording(
+    recording: Recording, request: Request, resume: Path | None, progress: Progress
+) -> Outcome:
+    notes = Notes(list(recording.notes))
+    carried = start(request, recording.columns, recording.values, recording.rate, resume, notes)
+    values, rows = recording.evenly_spaced(carried.longest_gap)
+    signal, first_target = carried.channels.to_signal(values), int(rows[int(SPLIT * len(rows))])
+    if reason := shortfall(signal, max(carried.horizons), first_target):
+        raise InputError(reason)
+    carried.follow(recording.time, notes)
+    forecasts, shares = _run_auto(carried, signal, first_target, progress)
+    carried.reach(recording.time)
+
+    comparisons, names = [], [*BASELINES, "auto"]
+    for index, horizon in enumerate(carried.horizons):
+
+        def announce(name: str, index: int = index) -> None:
+            progress(
+                "Fitting the baselines",
+                0.5 + 0.5 * (index + names.index(name) / len(names)) / len(carried.horizons),
+            )
+
+        models = {**BASELINES, "auto": lambda *_, index=index: forecasts.ahead[:, index]}
+        comparisons.append(
+            compare(signal, horizon, models, first_target, carried.channels.orientation, announce)
+        )
+    return Outcome(recording, carried, signal, rows, forecasts, comparisons, shares, notes.lines)
+
+
+def forecast_file(
+    path: Path, request: Request, resume: Path | None = None, progress: Progress = lambda stage, share: None
+) -> Outcome:
+    return forecast_recording(
+        read_with(path, request.choose, Notes(), **request.reading), request, resume, progress
+    )
