@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from quatlearn.algebra import norm
 from quatlearn.filters import HRQLMS, IQLMS, QLMS
 from quatlearn.io.output import write_table
 from quatlearn.report.figures import save_figure, styled
@@ -38,13 +39,14 @@ def summarise(curves: pd.DataFrame) -> pd.DataFrame:
 
 
 def weight_paths() -> pd.DataFrame:
-    """The four parts of the first weight in the first trial."""
+    """The four parts of the largest weight in the first trial."""
     x, y, truth = ma4(SAMPLES, seed=0)
-    paths = {"true": np.broadcast_to(truth[0], (SHOWN, 4))}
+    tap = norm(truth).argmax()
+    paths = {"true": np.broadcast_to(truth[tap], (SHOWN, 4))}
     for name, rule in RULES.items():
         weights = rule(5, STEP).run(x[:SHOWN], y[:SHOWN], trajectory=True).weights
         assert weights is not None
-        paths[name] = weights[:, 0]
+        paths[name] = weights[:, tap]
     return pd.DataFrame(
         {f"{name}_{part}": path[:, at] for name, path in paths.items() for at, part in enumerate(PARTS)}
     )
@@ -63,7 +65,7 @@ def reproduce(out: Path, quick: bool, progress: Callable[[str, float], None]) ->
         for part, title in PARTS.items():
             panels[part].plot(paths[[f"{name}_{part}" for name in RULES]].to_numpy())
             panels[part].plot(paths[f"true_{part}"], color="black", linestyle=":", label="true weight")
-            panels[part].set(title=f"first weight, {title}", xlabel="sample")
+            panels[part].set(title=f"one weight, {title}", xlabel="sample")
         panels["a"].legend()
         panels["e"].plot(curves[:SHOWN].to_numpy(), label=list(RULES), linewidth=0.9)
         panels["e"].set(

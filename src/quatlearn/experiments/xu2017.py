@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, cpu_count, delayed
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from quatlearn.embedding import forecast_pairs
 from quatlearn.estimators import LinearRegression
@@ -30,6 +30,15 @@ NETWORKS: dict[str, dict[str, Any]] = {
     "GQBP": {**_BY_SAMPLE, "neuron": "geometric"},
     "real MLP": {**_PAPER, "hidden": (3,), "linearity": "wide", "damping": 1.0},
     "deep QLM": {"hidden": (4, 4), "linear_path": "wide"},
+    "deep real": {"hidden": (2, 1), "linearity": "wide", "linear_path": "wide"},
+}
+# Each real model is dashed, in the colour of its quaternion counterpart.
+_LINES = {
+    **{name: (colour, "-") for name, colour in zip(list(NETWORKS)[:4], COLOURS, strict=False)},
+    "real MLP": (COLOURS[0], "--"),
+    "deep QLM": (COLOURS[5], "-"),
+    "deep real": (COLOURS[5], "--"),
+    "wide LS": (COLOURS[6], "--"),
 }
 
 
@@ -71,7 +80,6 @@ def cell(
 
 def _draw(figure: Figure, gains: pd.DataFrame) -> None:
     """The paper's surfaces on the left, and every method cut at each L on the right."""
-    colours = dict(zip([*NETWORKS, "wide LS"], COLOURS, strict=True))
     panels = figure.subplot_mosaic(
         [["surface", *map(str, LENGTHS)]],
         width_ratios=[2.1, 1, 1, 1],
@@ -83,9 +91,9 @@ def _draw(figure: Figure, gains: pd.DataFrame) -> None:
         surface.plot_surface(
             *np.meshgrid(HORIZONS, LENGTHS),
             heights,
-            color=colours[name],
+            color=_LINES[name][0],
             alpha=0.45,
-            edgecolor=colours[name],
+            edgecolor=_LINES[name][0],
             shade=False,
         )
     surface.set(
@@ -95,23 +103,28 @@ def _draw(figure: Figure, gains: pd.DataFrame) -> None:
     surface.set_box_aspect((1, 1, 0.9), zoom=0.95)
     for length in LENGTHS:
         panel = panels[str(length)]
-        for name, colour in colours.items():
-            panel.plot(gains.loc[length, name], color=colour, marker="o", markersize=3.5)
+        for name, (colour, dashes) in _LINES.items():
+            panel.plot(
+                gains.loc[length, name],
+                color=colour,
+                linestyle=dashes,
+                label=name,
+                marker="o",
+                markersize=3.5,
+            )
         panel.set(title=f"L = {length}", xlabel="horizon M", xticks=HORIZONS, ylim=(0, gains.max().max() + 2))
     panels[str(LENGTHS[0])].set_ylabel("gain (dB)")
-    figure.legend(
-        [Line2D([], [], color=colour) for colour in colours.values()],
-        colours,
-        loc="outside lower center",
-        ncols=7,
-    )
+    figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=len(_LINES))
 
 
 def reproduce(out: Path, quick: bool, progress: Callable[[str, float], None]) -> pd.DataFrame:
     grid, rows = list(itertools.product(LENGTHS, HORIZONS)), []
-    for done, (length, horizon) in enumerate(grid):
-        progress(f"Training at L = {length}, M = {horizon}", done / len(grid))
-        rows += cell(length, horizon, NETWORKS, *((1, 5) if quick else ()))
+    budget = (1, 2) if quick else (3, 100)
+    workers = Parallel(1 if quick else min(cpu_count(), len(grid)), return_as="generator")
+    progress(f"Training in {len(grid)} cells", 0.0)
+    for done, result in enumerate(workers(delayed(cell)(*place, NETWORKS, *budget) for place in grid), 1):
+        progress(f"Finished L = {result[0]['L']}, M = {result[0]['M']}", done / len(grid))
+        rows += result
     table = pd.DataFrame(rows)
     gains = table.pivot_table("gain_db", ["L", "M"], "method", sort=False)
     write_table(table, out / "xu2017_gains.csv")

@@ -1,0 +1,125 @@
+"""Training an 8-11-1 network on 5,000 samples of Saito's signal, against BLAS, SciPy and PyTorch."""
+
+import copy
+import itertools
+import time
+
+import numpy as np
+import scipy.optimize
+import torch
+import torch_levenberg_marquardt as tlm
+from numpy.testing import assert_allclose
+from scipy.linalg.blas import dsyrk
+
+import quatlearn as ql
+from benchmarks.harness import Race, best_times
+from quatlearn.networks.architecture import RealNetwork
+from quatlearn.networks.jacobian import transposed_jacobian
+from quatlearn.torch import to_module
+
+PATIENCE = 60  # seconds after which a peer is stopped, and counted as if it had arrived
+
+_signal = ql.signals.saito(6012)[1000:]
+X, Y = (
+    np.array(part) for part in ql.forecast_pairs((_signal - _signal.mean(axis=0)) / _signal.std(axis=0), 8, 5)
+)
+# The loss to reach: 5 dB below that of wide least squares.
+GOAL = np.square(Y - ql.LinearRegression("wide").fit(X, Y).predict(X)).sum(axis=1).mean() / 2 * 10**-0.5
+
+
+def untrained(seed):
+    return ql.QuaternionMLP(max_iter=0, random_state=seed, scale=False, warm_start=True).fit(X, Y)
+
+
+def linearise(net, parameters):
+    network = RealNetwork(net.architecture_, parameters)
+    layers = network.forward(X.reshape(len(X), -1).T)
+    return network, layers
+
+
+def time_to_goal(losses):
+    """`losses` trains, and yields the loss after each step."""
+    start = time.perf_counter()
+    for loss in losses:
+        if loss <= GOAL or time.perf_counter() - start > PATIENCE:
+            break
+    return time.perf_counter() - start
+
+
+def ours(net):
+    net = copy.deepcopy(net).set_params(max_iter=1000)
+    yield net.fit(X, Y, callback=lambda iteration, loss: loss <= GOAL).loss_curve_[-1]
+    raise AssertionError("quatlearn did not reach the goal")
+
+
+def scipy_trf(net):
+    """It is given our own compiled Jacobian."""
+
+    def stop(intermediate_result):
+        if intermediate_result.cost / len(X) <= GOAL or time.perf_counter() > deadline:
+            raise StopIteration
+
+    deadline = time.perf_counter() + PATIENCE
+    fit = scipy.optimize.least_squares(
+        lambda p: (linearise(net, p)[1][-1] - Y.T).ravel(),
+        net.parameters_.ravel(),
+        lambda p: transposed_jacobian(*linearise(net, p)).T,
+        callback=stop,
+    )
+    yield fit.cost / len(X)
+
+
+def _in_torch(net):
+    """float32, which is PyTorch's faster choice."""
+    module, x, y = to_module(net).float(), torch.tensor(X).float(), torch.tensor(Y).float()
+    assert_allclose(module(x).detach(), net.predict(X), atol=1e-4)
+    return module, x, y
+
+
+def _loss(module, x, y):
+    return (y - module(x)).square().sum(dim=1).mean() / 2
+
+
+def torch_lm(net):
+    module, x, y = _in_torch(net)
+    trainer = tlm.training.LevenbergMarquardtModule(module, tlm.loss.MSELoss(), solve_method="cholesky")
+    while True:
+        yield 2 * float(trainer.training_step(x, y)[1])  # its loss is the mean over four components
+
+
+def adam(net):
+    module, x, y = _in_torch(net)
+    optimiser, generator = torch.optim.Adam(module.parameters(), lr=0.01), torch.Generator().manual_seed(0)
+    for epoch in itertools.count():
+        optimiser.param_groups[0]["lr"] = 0.01 / (1 + epoch / 300)
+        for rows in torch.randperm(len(x), generator=generator).split(250):
+            optimiser.zero_grad()
+            _loss(module, x[rows], y[rows]).backward()
+            optimiser.step()
+        with torch.no_grad():
+            yield float(_loss(module, x, y))
+
+
+def races():
+    torch.set_num_threads(1)
+    net = untrained(0)
+    jacobian = transposed_jacobian(*linearise(net, net.parameters_.ravel())).T
+    whole, one_product = best_times(
+        lambda: ql.QuaternionMLP(max_iter=30, random_state=0).fit(X, Y),
+        lambda: dsyrk(1.0, jacobian, trans=1),
+        repeats=3,
+    )
+    yield Race(
+        "One LM iteration, 8-11-1, 5,000 samples", "`dsyrk` of the full Jacobian", whole / 30, one_product, 1
+    )
+
+    next(torch_lm(net)), next(adam(net))  # PyTorch's first calls are slow
+    peers = {"torch-levenberg-marquardt": torch_lm, "SciPy `least_squares`": scipy_trf, "PyTorch Adam": adam}
+    times = np.median(
+        [[time_to_goal(train(untrained(seed))) for train in (ours, *peers.values())] for seed in range(3)],
+        axis=0,
+    )
+    for name, seconds in zip(peers, times[1:], strict=True):
+        yield Race(
+            "Training to the same loss", name + " (stopped)" * (seconds > PATIENCE), times[0], seconds, 5
+        )
