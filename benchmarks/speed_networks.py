@@ -121,5 +121,5 @@ def races():
     )
     for name, seconds in zip(peers, times[1:], strict=True):
         yield Race(
-            "Training to the same loss", name + " (stopped)" * (seconds > PATIENCE), times[0], seconds, 5
+            "Training to the same loss", name + " (stopped)" * int(seconds > PATIENCE), times[0], seconds, 5
         )

@@ -38,8 +38,13 @@ def as_quaternions(values: Any, name: str) -> Array:
     return array
 
 
-def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3), largest: float = math.inf) -> Array:
-    """Data for a learner: a last axis of 3 or 4, kept as it is. NaN may occur, infinity may not."""
+def as_vectors(
+    values: Any, name: str, ndim: Collection[int] = (2, 3), largest: float | None = math.inf
+) -> Array:
+    """Data for a learner: a last axis of 3 or 4, kept as it is. NaN may occur, infinity may not.
+
+    `largest=None` leaves the values unread, for a caller that checks them as it goes.
+    """
     array = as_floats(values, name)
     if array.ndim not in ndim or array.shape[-1] not in (3, 4) or 0 in array.shape[1:]:
         axes = " or ".join(map(str, ndim))
@@ -48,7 +53,7 @@ def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3), largest: 
             f"but its shape is {array.shape}"
         )
     # Two reductions that skip NaN, so that a long record needs no mask of its own size.
-    if array.size and max(np.fmax.reduce(array, None), -np.fmin.reduce(array, None)) >= largest:
+    if largest and array.size and max(np.fmax.reduce(array, None), -np.fmin.reduce(array, None)) >= largest:
         place = tuple(np.argwhere(np.abs(array) >= largest)[0])
         found = (
             "infinity" if np.isinf(array[place]) else f"{array[place]:g}, beyond the limit of {largest:g},"

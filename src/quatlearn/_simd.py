@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from quatlearn._checks import Array
+from quatlearn._compile import inlined
 
 Instruction = Callable[[Any, Any, Any], Any]  # takes LLVM's builder and two vectors
 
@@ -55,12 +56,16 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(pointer, _VECTOR.as_pointer())
 
 
+def _order(lanes: list[int]) -> Any:
+    return ir.Constant(ir.VectorType(_INDEX, LANES), lanes)
+
+
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, LANES), order))
+    return builder.shuffle_vector(vector, vector, _order(order))
 
 
 def _swapped(builder: Any, vector: Any, bits: int) -> Any:
-    return _shuffle(builder, vector, [lane ^ bits for lane in range(LANES)])
+    return _shuffle(builder, vector, [at ^ bits for at in range(LANES)])
 
 
 def _call(builder: Any, name: str, vectors: Any) -> Any:
@@ -119,6 +124,42 @@ def swap(_: Any, vector: Any, bits: Any) -> Any:
     return _lanes(_lanes, bits), emit
 
 
+@intrinsic(prefer_literal=True)
+def fold(_: Any, a: Any, b: Any, bit: Any) -> Any:
+    """Add the lanes that differ in `bit`: those of `a` where the bit is clear, those of `b` where it is set.
+
+    A tree of these sums several vectors at once, for little more than the price of one.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        own = [at + LANES * bool(at & bit.literal_value) for at in range(LANES)]
+        orders = own, [at ^ bit.literal_value for at in own]
+        return builder.fadd(*(builder.shuffle_vector(*arguments[:2], _order(order)) for order in orders))
+
+    return _lanes(_lanes, _lanes, bit), emit
+
+
+@intrinsic
+def pack(_: Any, numbers: Any) -> Any:
+    """Four numbers in the first four lanes, and again in the last."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.Constant(_VECTOR, None)
+        for at, number in enumerate(cgutils.unpack_tuple(builder, arguments[0])):
+            vector = builder.insert_element(vector, number, _INDEX(at))
+        return _shuffle(builder, vector, [0, 1, 2, 3] * 2)
+
+    return _lanes(types.UniTuple(types.float64, 4)), emit
+
+
+@intrinsic
+def lane(_: Any, vector: Any, index: Any) -> Any:
+    """One lane's number."""
+    return types.float64(
+        _lanes, types.intp
+    ), lambda context, builder, signature, pair: builder.extract_element(*pair)
+
+
 def _choice(comparison: str) -> Instruction:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
@@ -162,3 +203,16 @@ _define(operator.mul, ir.IRBuilder.fmul)
 _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(min, _choice("<"))
 _define(max, _choice(">"))
+
+
+@inlined
+def four_totals(a: Any, b: Any, c: Any, d: Any) -> Any:
+    """The `total` of each of four vectors, in the first four lanes and again in the last."""
+    halves = fold(fold(a, b, 1), fold(c, d, 1), 2)
+    return halves + swap(halves, 4)
+
+
+@inlined
+def unpack(vector: Any) -> tuple[float, float, float, float]:
+    """The first four lanes."""
+    return lane(vector, 0), lane(vector, 1), lane(vector, 2), lane(vector, 3)

@@ -80,7 +80,10 @@ class AdaptiveFilter(Model):
             adapt: False freezes the weights; the delay line still advances.
             trajectory: Also return the weights after every sample.
         """
-        inputs, targets = as_vectors(x, "x"), as_vectors(d, "d")
+        inputs, targets = (
+            as_vectors(x, "x", largest=None),
+            as_vectors(d, "d", largest=math.inf if not adapt else None),
+        )
         if len(inputs) != len(targets):
             raise InputError(
                 f"x and d must be equally long, but have {len(inputs)} and {len(targets)} samples"
@@ -213,7 +216,7 @@ class AdaptiveFilter(Model):
         return rows[:, :, :, ::-1].reshape(len(stored), *self._weight_shape(*self._shapes)).copy()
 
     def _stream(self, x: Array, d: Array, trajectory: bool, first_row: int = 0) -> FilterResult:
-        output, error = np.empty(d.shape), np.empty(d.shape)
+        output, error = np.empty((2, *d.shape))  # one block is likelier to get huge pages
         trace = _NO_TRACE
         if trajectory:  # each row of weights is followed by its intercept
             outputs, rows_each, window = self._stored.shape
@@ -228,6 +231,7 @@ class AdaptiveFilter(Model):
             signals = (view.reshape(len(view), -1, view.shape[-1]) for view in views)
             stopped = self._kernel(*signals, trace[rows], *self._arguments)
             if stopped != DONE:
+                as_vectors(x, "x"), as_vectors(d, "d")  # these name an infinity, if that is the cause
                 raise self._explain(first_row + start + stopped, x)
         if not trajectory:
             return FilterResult(output, error)

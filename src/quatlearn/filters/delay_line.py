@@ -12,7 +12,7 @@ import numpy as np
 
 from quatlearn._checks import Array
 from quatlearn._compile import inlined
-from quatlearn._simd import LANES, load, store
+from quatlearn._simd import LANES, load, smallest, splat, store, total
 
 BATCH = 256
 DONE = -1  # what a kernel returns, unless it stops at a row
@@ -26,14 +26,15 @@ def padding_mask(window: int, size: int) -> Any:
 
 
 @inlined
-def refuses(x: Array, d: Array) -> bool:
-    """Whether a lone sample holds infinity. Longer signals are checked before they reach a kernel."""
-    found = False
-    if len(x) == 1:
-        for value in x.flat:
-            found |= math.isinf(value)
-        for value in d.flat:
-            found |= math.isinf(value)
+def has_infinity(signal: Array) -> bool:
+    """Looking here, a batch at a time, saves reading the whole signal from memory twice."""
+    whole, lowest = signal.size // LANES * LANES, splat(0.0)
+    for at in range(0, whole, LANES):
+        values = load(signal, (0, 0, at))
+        lowest = min(min(values, splat(0.0) - values), lowest)  # NaN loses every comparison
+    found = smallest(lowest) == -math.inf
+    for at in range(whole, signal.size):
+        found |= math.isinf(signal.flat[at])
     return found
 
 
@@ -44,6 +45,15 @@ def take_in(x: Array, line: Array, window: int, taps: int, spoilt: float, missin
     `spoilt` counts the coming regressors that an earlier NaN reaches. Returns its new value.
     """
     sensors, width = x.shape[1], x.shape[2]
+    if width == 4 and x.size % LANES == 0 and not spoilt:  # most batches are a plain copy
+        probe = splat(0.0)
+        for at in range(0, x.size, LANES):
+            values = load(x, (0, 0, at))
+            store(line, window - 4 * sensors + at, values)
+            probe = probe + (values - values)
+        if total(probe) == 0:
+            missing[: len(x)] = 0.0
+            return 0.0
     for t in range(len(x)):
         for sensor in range(sensors):
             end = window + 4 * (t * sensors - sensors + sensor + 1)
@@ -84,6 +94,6 @@ def put(signal: Array, t: int, sensor: int, q: tuple[float, float, float, float]
 @inlined
 def copy_weights(source: Array, destination: Array) -> None:
     for sensor in range(source.shape[0]):
-        for row in range(source.shape[1]):
-            for slot in range(0, source.shape[2], LANES):
+        for slot in range(0, source.shape[2], LANES):
+            for row in range(source.shape[1]):
                 store(destination, (sensor, row, slot), load(source, (sensor, row, slot)))

@@ -12,7 +12,8 @@ from typing import Any
 
 from quatlearn._checks import Array
 from quatlearn._compile import inlined, kernel, record
-from quatlearn.filters.delay_line import copy_weights
+from quatlearn._simd import LANES, load, store, swap
+from quatlearn.filters.delay_line import copy_weights, padding_mask
 
 SETTINGS = record("taps step forgetting keep huber_squared seeks_offset")
 STATUS = record(
@@ -24,8 +25,8 @@ STATUS = record(
 )
 
 # Rows of `slots`, which has a column for each element of the regressor. The first few are state.
-MEAN, DIAGONAL, BEST_INFORMATION, REGRESSOR, INVERSE_LEVEL, TURNED, GAIN, PROJECTION = range(8)
-KEPT_SLOT_ROWS, SLOT_ROWS = 3, 8
+MEAN, DIAGONAL, BEST_INFORMATION, REGRESSOR, INVERSE_LEVEL, TURNED, GAIN, PULL, SHARE = range(9)
+KEPT_SLOT_ROWS, SLOT_ROWS = 3, 9
 # Rows of `targets`, after MEAN, with a column for each target channel.
 GOAL, CENTRED_GOAL, TARGET_ROWS = 1, 2, 3
 # Rows of `channels`, which has a column for each input channel and then each target channel.
@@ -100,8 +101,14 @@ def follow_levels(
             channels[PEAK, channel] = (
                 level if status.count <= WARM_UP else max(channels[PEAK, channel], level)
             )
-            for tap in range(taps):
-                slots[INVERSE_LEVEL, newest - tap * inputs + channel] = inverse
+            slots[INVERSE_LEVEL, newest + channel] = inverse
+    if inputs == 4:  # the usual case: two taps fill a vector
+        pair = load(slots, (INVERSE_LEVEL, window - LANES)) * padding_mask(LANES, 4)
+        for slot in range(0, window, LANES):
+            store(slots, (INVERSE_LEVEL, slot), pair + swap(pair, 4))
+    else:
+        for slot in range(newest - 1, window - taps * inputs - 1, -1):
+            slots[INVERSE_LEVEL, slot] = slots[INVERSE_LEVEL, slot + inputs]
 
 
 @inlined
@@ -116,14 +123,13 @@ def follow_offsets(status: Any, newest: Array, goal: Array, channels: Array, wei
 
 
 @kernel
-def review_intercept(status: Any, weights: Array, learner: Array, slots: Array, channels: Array) -> None:
+def review_intercept(status: Any, initial: Array, learner: Array, slots: Array, channels: Array) -> None:
     for channel in range(channels.shape[1]):
         if channels[AVERAGE, channel] ** 2 > 16 * channels[SPREAD, channel]:
             status.centred = 1.0
     if status.centred and status.count == REVIEW:  # the offset was there all along, and misled the start
         status.count = status.mean_weight = status.holding = 0.0
-        learner[:] = 0.0
-        weights[:] = 0.0
+        copy_weights(initial, learner)
         slots[BEST_INFORMATION] = 0.0
 
 

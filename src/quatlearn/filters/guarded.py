@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quatlearn._checks import Array, real_number
-from quatlearn._simd import aligned_zeros
+from quatlearn._simd import LANES, aligned_zeros
 from quatlearn.errors import InputError
 from quatlearn.filters import guard
 from quatlearn.filters.base import AdaptiveFilter
@@ -59,22 +59,22 @@ class _GuardedFilter(AdaptiveFilter):
             self.intercept == "auto",
         )
         self._status["centred"] = self.intercept is True
-        learner = aligned_zeros(*stored.shape)
-        learner[...] = stored
+        spares = aligned_zeros(2, *stored.shape)  # the learner's weights, and the initial ones
+        spares[...] = stored
         slots, targets = aligned_zeros(guard.SLOT_ROWS, window), np.zeros((guard.TARGET_ROWS, 4 * outputs))
         channels = np.zeros((guard.CHANNEL_ROWS, 4 * (sensors + outputs)))
         factor = aligned_zeros(0 if self._step else window, window)
         self._arrays |= {
             "status": self._status.view(np.float64),
-            "learner": learner,
+            "learner": spares[0],
             "slots": slots[: guard.KEPT_SLOT_ROWS],
             "targets": targets[: guard.MEAN + 1],
             "channels": channels,
             "factor": factor,
         }
         self._kernel = run_guarded
-        turns = np.ascontiguousarray(symmetries(self.linearity))
-        state = stored, learner, slots, channels, targets, factor
+        turns = np.tile(symmetries(self.linearity).sum(axis=2), LANES // 4)  # each row's one sign
+        state = stored, spares, slots, channels, targets, factor
         self._arguments = line, np.zeros(BATCH), settings, self._status, turns, *state
 
 

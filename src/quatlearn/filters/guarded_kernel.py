@@ -9,32 +9,29 @@ from typing import Any
 
 from quatlearn._checks import Array
 from quatlearn._compile import inlined, kernel
-from quatlearn._simd import LANES, fma, load, splat, store, total
-from quatlearn.filters import guard
+from quatlearn._simd import LANES, fma, four_totals, lane, load, pack, splat, store, swap, total, unpack
+from quatlearn.filters import guard, ud_factor
 from quatlearn.filters.delay_line import (
     BATCH,
     DONE,
     copy_weights,
+    has_infinity,
     move_on,
     padding_mask,
     put,
-    refuses,
     take_in,
     target_of,
 )
 from quatlearn.filters.guard import (
     CENTRED_GOAL,
-    DIAGONAL,
     GAIN,
     GOAL,
     INVERSE_LEVEL,
     MEAN,
-    PROJECTION,
     REGRESSOR,
     TURNED,
 )
 
-PRIOR = 1e-3  # RLS starts as if it had seen this much of a sample
 _HUGE = 1e280  # a power whose sums could overflow: the sample is treated as missing
 
 
@@ -45,7 +42,7 @@ def _apply(w: Array, slots: Array, row: int) -> tuple[float, float, float, float
         z = load(slots, (row, slot))
         y0, y1 = fma(load(w, (0, slot)), z, y0), fma(load(w, (1, slot)), z, y1)
         y2, y3 = fma(load(w, (2, slot)), z, y2), fma(load(w, (3, slot)), z, y3)
-    return total(y0), total(y1), total(y2), total(y3)
+    return unpack(four_totals(y0, y1, y2, y3))
 
 
 @inlined
@@ -85,59 +82,6 @@ def _follow_means(settings: Any, status: Any, slots: Array, targets: Array, weig
     return earlier * rate if status.centred else weight
 
 
-@kernel
-def _start_rls(slots: Array, factor: Array, size: int) -> None:
-    """P = U D U' from the first sample. A channel that is zero in it borrows the quietest other's level."""
-    window = slots.shape[1]
-    factor[:] = 0.0
-    loudest, quietest = math.inf, 0.0  # as inverse levels
-    for slot in range(window - size, window):
-        loudest = min(loudest, slots[INVERSE_LEVEL, slot])
-    for slot in range(window - size, window):
-        if slots[INVERSE_LEVEL, slot] * guard.RESOLUTION < 1e-4 * loudest:
-            quietest = max(quietest, slots[INVERSE_LEVEL, slot])
-    for slot in range(window - size, window):
-        factor[slot, slot], slots[DIAGONAL, slot] = 1.0, min(slots[INVERSE_LEVEL, slot], quietest) / PRIOR
-
-
-@inlined
-def _forget(settings: Any, status: Any, slots: Array, size: int) -> None:
-    """Inflate P, but not past what keeps the weights plausible and the arithmetic sound."""
-    window, unexplained = slots.shape[1], 0.0
-    if status.count > 4 * size and status.target_power > 0:  # before that P is large for want of data
-        unexplained = min(status.error_power / status.target_power, 1.0)
-    ceiling, growth = splat(1 / (0.1 * unexplained + 1e-7)), splat(1 / settings.forgetting)
-    for slot in range(0, window, LANES):
-        old = load(slots, (DIAGONAL, slot))
-        limit = max(old, ceiling * load(slots, (INVERSE_LEVEL, slot)))
-        store(slots, (DIAGONAL, slot), min(old * growth, limit))
-
-
-@inlined
-def _bierman(slots: Array, row: int, factor: Array, size: int, weight: float) -> float:
-    """Take a regressor into P = U D U'. The gain is GAIN times the result; `factor` holds U's columns."""
-    window = slots.shape[1]
-    for column in range(window - size, window):
-        projection = splat(0.0)
-        for slot in range(0, column + 1, LANES):
-            projection = fma(load(factor, (column, slot)), load(slots, (row, slot)), projection)
-        slots[PROJECTION, column] = total(projection)
-    slots[GAIN] = 0.0
-    variance, precision = 1 / weight, weight
-    for column in range(window - size, window):
-        projected = slots[PROJECTION, column]
-        spread = slots[DIAGONAL, column] * projected
-        correction, share = splat(-projected * precision), splat(spread)
-        before, variance = variance, variance + projected * spread
-        precision = 1 / variance
-        slots[DIAGONAL, column] *= before * precision
-        for slot in range(0, column + 1, LANES):
-            old, gain = load(factor, (column, slot)), load(slots, (GAIN, slot))
-            store(factor, (column, slot), fma(correction, gain, old))
-            store(slots, (GAIN, slot), fma(share, old, gain))
-    return precision
-
-
 @inlined
 def _learn(
     settings: Any,
@@ -154,12 +98,12 @@ def _learn(
     for copy in range(len(turns)):
         row = TURNED if copy else REGRESSOR
         if copy:
-            for component in range(4):  # a unit moves component c XOR copy to c, with a sign
-                sign = turns[copy, component, component ^ copy]
-                for start in range(0, window, 4):
-                    slots[TURNED, start + component] = sign * slots[REGRESSOR, start + (component ^ copy)]
+            for slot in range(0, window, LANES):  # unit `copy` moves component c XOR copy to c, with a sign
+                z = load(slots, (REGRESSOR, slot))
+                z = swap(z, 1) if copy == 1 else swap(z, 2) if copy == 2 else swap(z, 3)
+                store(slots, (TURNED, slot), z * load(turns, (copy, 0)))
         if len(factor):
-            scale = _bierman(slots, row, factor, size, weight)
+            scale = ud_factor.measure(slots, row, factor, weight)
         else:
             scale = settings.step * weight / (loudness + 0.05 * size)
             for slot in range(0, window, LANES):
@@ -168,15 +112,15 @@ def _learn(
             w = learner[sensor]
             y = _apply(w, slots, row)
             keep = splat(1.0 if copy + 1 < len(turns) else settings.keep)
-            for component in range(4):
-                goal = (
-                    turns[copy, component, component ^ copy]
-                    * targets[CENTRED_GOAL, 4 * sensor + (component ^ copy)]
-                )
-                push = splat(scale * (goal - y[component]))
-                for slot in range(0, window, LANES):
-                    moved = fma(push, load(slots, (GAIN, slot)), load(w, (component, slot)))
-                    store(w, (component, slot), moved * keep)
+            goal, at = targets[CENTRED_GOAL], 4 * sensor
+            turned = pack(
+                (goal[at + copy], goal[at + (1 ^ copy)], goal[at + (2 ^ copy)], goal[at + (3 ^ copy)])
+            )
+            push = splat(scale) * (turned * load(turns, (copy, 0)) - pack(y))
+            for slot in range(0, window, LANES):
+                gain = load(slots, (GAIN, slot))
+                for c in range(4):
+                    store(w, (c, slot), fma(splat(lane(push, c)), gain, load(w, (c, slot))) * keep)
 
 
 @inlined
@@ -217,21 +161,21 @@ def run_guarded(
     statuses: Any,
     turns: Array,
     weights: Array,
-    learner: Array,
+    spares: Array,
     slots: Array,
     channels: Array,
     targets: Array,
     factor: Array,
 ) -> int:
     """`weights` make the output. They are a copy of `learner`, except while the guard holds them."""
-    if refuses(x, d):
-        return 0
-    settings, status = all_settings[0], statuses[0]
+    settings, status, learner, initial = all_settings[0], statuses[0], spares[0], spares[1]
     taps, inputs, window = int(settings.taps), 4 * x.shape[1], slots.shape[1]
     size = taps * inputs
     for t in range(len(x)):
         place = t % BATCH
         if place == 0:
+            if has_infinity(x[t : t + BATCH]) or has_infinity(d[t : t + BATCH]):
+                return t
             status.spoilt = take_in(x[t : t + BATCH], line, window, taps, status.spoilt, missing)
         energy = _form_regressor(line, place * inputs, slots, size, status.centred)
         target_power = 0.0
@@ -253,8 +197,11 @@ def run_guarded(
             status.count += 1
             guard.follow_levels(status, weights, slots, channels, inputs, len(turns), taps)
 
+        shown_loss = 0.0
         for sensor in range(len(weights)):
             y, goal = _apply(weights[sensor], slots, REGRESSOR), target_of(d, t, sensor)
+            for component in range(4):
+                shown_loss += (targets[CENTRED_GOAL, 4 * sensor + component] - y[component]) ** 2
             mean, used = targets[MEAN, 4 * sensor :], math.nan if missing[place] else status.centred
             y = (y[0] + used * mean[0], y[1] + used * mean[1], y[2] + used * mean[2], y[3] + used * mean[3])
             put(output, t, sensor, y)
@@ -263,7 +210,10 @@ def run_guarded(
         if first_centred:
             _follow_means(settings, status, slots, targets, 1.0)
         elif usable:
-            loudness, loss = _loudness(slots), _loss(learner, slots, targets)
+            loudness, loss = (
+                _loudness(slots),
+                _loss(learner, slots, targets) if status.holding else shown_loss,
+            )
             if loudness > guard.LOUD_REGRESSOR * size:
                 weight = size / loudness
                 if loss * weight > status.error_power > 0:
@@ -273,22 +223,22 @@ def run_guarded(
             if status.holding and weight > 1 / guard.GATE and loudness <= guard.LOUD_REGRESSOR * size:
                 status.compared += 1
                 status.learner_loss += loss
-                status.held_loss += _loss(weights, slots, targets)
+                status.held_loss += shown_loss
             seeking = settings.seeks_offset and not status.centred
             if seeking:
                 end = window + place * inputs
                 guard.follow_offsets(status, line[end - inputs : end], targets[GOAL], channels, weight)
             if len(factor):
                 if status.count == 1:
-                    _start_rls(slots, factor, size)
-                _forget(settings, status, slots, size)
+                    ud_factor.start(slots, factor, size)
+                ud_factor.forget(settings, status, slots, size)
             if weight > 1 / _HUGE:
                 weight = _follow_means(settings, status, slots, targets, weight)
                 _learn(settings, turns, learner, slots, targets, factor, size, weight, loudness)
             if status.count % guard.REVIEW == 0:
                 guard.review_hold(status, weights, learner, slots, size, len(factor) > 0)
                 if seeking:
-                    guard.review_intercept(status, weights, learner, slots, channels)
+                    guard.review_intercept(status, initial, learner, slots, channels)
             if not status.holding:
                 copy_weights(learner, weights)
 

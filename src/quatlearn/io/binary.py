@@ -110,7 +110,7 @@ def read_parquet(stream: IO[bytes]) -> Table:
     return _table([str(name) for name in frame], columns)
 
 
-def workbook_as_text(stream: IO[bytes], sheet: str | int | None) -> IO[str]:
+def workbook_as_text(stream: IO[bytes], sheet: str | int | None) -> IO[bytes]:
     """One sheet as tab-separated text, since people lay sheets out as freely as text files."""
     _extra("openpyxl", "an xlsx file")
     book = pd.ExcelFile(stream, engine="openpyxl")
@@ -128,8 +128,7 @@ def workbook_as_text(stream: IO[bytes], sheet: str | int | None) -> IO[str]:
     if len(chosen) != 1:
         raise InputError(f"choose one of its sheets with --sheet: {', '.join(chosen or names)}")
     cells = book.parse(chosen[0], header=None, dtype=object, keep_default_na=False)
-    return io.StringIO(
-        cells.replace(r"\s+", " ", regex=True).to_csv(
-            sep="\t", header=False, index=False, lineterminator="\n"
-        )
+    text = cells.replace(r"\s+", " ", regex=True).to_csv(
+        sep="\t", header=False, index=False, lineterminator="\n"
     )
+    return io.BytesIO(text.encode())

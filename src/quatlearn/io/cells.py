@@ -16,6 +16,7 @@ _ZONE = r"\s?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?"
 IS_CLOCK = re.compile(rf"{CLOCK}{_ZONE}").fullmatch
 IS_DATE = re.compile(DATE).fullmatch
 IS_STAMP = re.compile(rf"(?:{DATE}),?[T _]\s*{CLOCK}{_ZONE}").fullmatch
+IS_ISO = re.compile(r"(?:19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?").fullmatch
 
 _SPACES = "' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"
 

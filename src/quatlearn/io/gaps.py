@@ -45,6 +45,9 @@ class Beat:
 
 def dropped_rows(seconds: Array, beat: Beat) -> Array:
     """How many rows are missing before each row."""
+    dropped = np.zeros(len(seconds), np.int64)
+    if (np.diff(seconds) <= beat.longest).all():
+        return dropped
     known = np.flatnonzero(~np.isnan(seconds))
     steps = np.diff(seconds[known]) - (np.diff(known) - 1) * beat.period
     suspects = np.flatnonzero(steps > beat.longest)
@@ -52,6 +55,5 @@ def dropped_rows(seconds: Array, beat: Beat) -> Array:
     after = np.append(steps, beat.period)[suspects + 1]
     before = np.where(suspects > 0, steps[suspects - 1], beat.period)
     slack = np.clip(after - beat.period, -beat.period, 0) + np.clip(before - beat.period, -beat.period, 0)
-    dropped = np.zeros(len(seconds), np.int64)
     dropped[known[suspects + 1]] = beat.dropped(steps[suspects] + slack)
     return dropped

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from quatlearn.errors import InputError
-from quatlearn.io.cells import IS_CLOCK, IS_DATE, MISSING, kind_of
+from quatlearn.io.cells import IS_CLOCK, IS_DATE, IS_ISO, MISSING, kind_of
 from quatlearn.io.names import UNIT, lettered_vectors
 from quatlearn.io.table import Notes
 
@@ -38,6 +38,8 @@ class Layout:
     fewest: int  # cells in a sound row
     usual: int
     last_decimals: int | None  # of the last cell of a row, where that never varies
+    iso_stamps: set[int]  # the columns of times that NumPy can read
+    encoding: str = "utf-8"
     skipped: int = 0  # lines above the first row
     names: list[str] = field(default_factory=list)
     units: list[str] = field(default_factory=list)
@@ -111,9 +113,12 @@ def _spelling(sample: list[str], given_decimal: str | None) -> Layout:
     if not given_decimal:
         _check_thousands([c for c, kind in zip(columns, kinds, strict=True) if kind == "number"], separator)
     decimals = {len(cells[-1].partition(decimal)[2]) for cells in rows[:-1]}
+    iso = {at for at, column in enumerate(columns) if column and all(map(IS_ISO, column))}
     usual = max(common, key=lengths.__getitem__)
     fewest = min(*common, max(map(filled, rows)))
-    return Layout(separator, decimal, kinds, fewest, usual, decimals.pop() if len(decimals) == 1 else None)
+    return Layout(
+        separator, decimal, kinds, fewest, usual, decimals.pop() if len(decimals) == 1 else None, iso
+    )
 
 
 def _as_names(line: str, layout: Layout, needed: int) -> list[str] | None:

@@ -10,6 +10,11 @@ _SENTINELS = np.array([*_NINES, 6999, 7999, 88888, 32767, 32768])
 _OVERFLOW = 1e30  # such as NetCDF's fill value, and infinity
 
 
+def may_hold_sentinels(values: Array) -> bool:
+    """A quick look that spares most recordings the search."""
+    return bool(max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) >= _SENTINELS.min())
+
+
 def find_sentinels(column: Array) -> Array:
     """A mask of the values such as -9999 that lie far outside a column's other values."""
     sizes = np.abs(column)

@@ -13,9 +13,9 @@ from quatlearn.errors import InputError
 from quatlearn.io.gaps import Beat
 from quatlearn.io.layout import Layout, find_layout
 from quatlearn.io.missing import find_sentinels
-from quatlearn.io.rows import parse_lines
+from quatlearn.io.rows import Block, Faults
 from quatlearn.io.table import Notes, Table
-from quatlearn.io.text import HEAD, describe, encoding_of, last_line
+from quatlearn.io.text import HEAD, describe, encoding_of, is_cut_off
 from quatlearn.io.timing import find_clock, to_seconds
 
 _PREAMBLE = 500  # lines within which the rows must begin
@@ -77,11 +77,16 @@ class Pipe:
             if len(self._head) < first <= self._layout.skipped + _SETTLING:  # a first 0 shows no decimal mark
                 self._head += lines
                 self._layout.decimal = self._find_layout().decimal
-            ending = (
-                lines[-1] if lines[-1].endswith("\n") else last_line(lines[-1], first, self._layout, notes)
-            )
-            if text := "".join([*lines[:-1], ending]):
-                frame, faults = parse_lines(text, first, self._layout, wanted)
+            if not lines[-1].endswith("\n") and is_cut_off(lines[-1], self._layout):
+                notes.warn(f"Left out line {first + len(lines) - 1}, the last, which is cut off.")
+                lines.pop()
+            if lines:
+                block, faults = (
+                    Block([(line.rstrip("\n") + "\n").encode() for line in lines], self._layout),
+                    Faults(),
+                )
+                frame = block.parse(wanted)
+                faults.absorb(block, frame, first - 1)
                 faults.report(self.table, notes)
                 yield frame
             first += len(lines)

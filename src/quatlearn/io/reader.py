@@ -11,7 +11,7 @@ from quatlearn._checks import Array, one_of, real_number
 from quatlearn.errors import InputError, ReadWarning
 from quatlearn.io.columns import choose_columns
 from quatlearn.io.gaps import Beat, dropped_rows, without_strays
-from quatlearn.io.missing import find_sentinels
+from quatlearn.io.missing import find_sentinels, may_hold_sentinels
 from quatlearn.io.names import split_unit
 from quatlearn.io.output import PathLike
 from quatlearn.io.recording import Recording
@@ -123,8 +123,8 @@ def _timing(
 
 
 def _mark_missing(values: Array, notes: Notes) -> None:
-    blank, marks = np.count_nonzero(np.isnan(values)), []
-    for column in values.T:
+    blank, marks = np.count_nonzero(np.isnan(values)), [np.empty(0)]
+    for column in values.T if may_hold_sentinels(values) else []:
         found = find_sentinels(column)
         marks.append(column[found])
         column[found] = np.nan

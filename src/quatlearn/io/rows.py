@@ -3,6 +3,7 @@
 import io
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,12 +30,16 @@ class Faults:
     empty: list[int] = field(default_factory=list)
     words: dict[int, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
 
-    def absorb(self, other: "Faults") -> None:
-        self.damaged += other.damaged
-        self.foreign += other.foreign
-        self.empty += other.empty
-        for column, found in other.words.items():
-            self.words[column] += found
+    def absorb(self, block: "Block", frame: pd.DataFrame, lines_before: int) -> None:
+        """Take over a parsed block's faults, and number them and its rows as lines of the file."""
+        frame.index += lines_before
+        for own, other in zip(self._lists(), block.faults._lists(), strict=True):
+            own += [line + lines_before for line in other]
+        for column, found in block.faults.words.items():
+            self.words[column] += [(line + lines_before, word) for line, word in found]
+
+    def _lists(self) -> tuple[list[int], ...]:
+        return self.damaged, self.foreign, self.empty
 
     def refuse_lost_values(self, table: Table, rows: int) -> None:
         """A misspelt number, or much text in a column, cannot be put down as missing."""
@@ -62,7 +67,7 @@ class Faults:
 def _cell_counts(data: Array, ends: Array, separator: str) -> Array:
     """The number of cells in each line; -1 where a quote is left open."""
     if separator == " ":
-        blank = (data == 32) | (data == 9) | (data == 10)
+        blank = (data == 32) | (data == 9) | (data == 10) | (data == 13)
         marks = ~blank & np.roll(blank, 1)
     else:
         marks = data == ord(separator)
@@ -75,35 +80,35 @@ def _cell_counts(data: Array, ends: Array, separator: str) -> Array:
     return np.where(np.diff(before, prepend=0) % 2, -1, counts)
 
 
-class _Block:
-    """Whole lines of a file, from line `first` on."""
+class Block:
+    """Whole lines of a file. They are numbered from 1 here, since the lines before are not yet counted."""
 
-    def __init__(self, text: str, first: int, layout: Layout) -> None:
-        self.raw, self.first, self.layout, self.faults = text.encode(), first, layout, Faults()
+    def __init__(self, parts: Iterable[bytes | memoryview], layout: Layout) -> None:
+        header = layout.separator.join(map(str, range(len(layout.kinds)))).encode() + b"\n"  # fixes the width
+        self.raw, self.layout, self.faults = b"".join([header, *parts]), layout, Faults()
         self.data = np.frombuffer(self.raw, np.uint8)
-        self.ends = np.flatnonzero(self.data == 10)
-        self.starts = np.append(0, self.ends[:-1] + 1)
+        breaks = np.flatnonzero(self.data == 10)
+        self.starts, self.ends = breaks[:-1] + 1, breaks[1:] - (self.data[breaks[1:] - 1] == 13)
         self.keep = self.ends > self.starts
 
     def line(self, index: int) -> str:
-        return self.raw[self.starts[index] : self.ends[index]].decode()
+        return self.raw[self.starts[index] : self.ends[index]].decode(self.layout.encoding, "replace")
 
     def _misshapen(self) -> Iterable[int]:
         layout, separator = self.layout, self.layout.separator
-        if separator != " " and np.count_nonzero(self.data == 34) % 2 == 0:
-            expected = (layout.usual - 1) * np.count_nonzero(self.keep)
-            if np.count_nonzero(self.data == ord(separator)) == expected:
-                return ()
-        counts = _cell_counts(self.data, self.ends, separator)
+        expected = len(layout.kinds) - 1 + (layout.usual - 1) * np.count_nonzero(self.keep)
+        if separator != " " and np.count_nonzero(self.data == ord(separator)) == expected:
+            return ()
+        counts = _cell_counts(self.data, np.append(self.starts[0] - 1, self.ends), separator)[1:]
         return np.flatnonzero(self.keep & ((counts < layout.fewest) | (counts > len(layout.kinds))))
 
     def _classify(self, index: int, whole: bool) -> None:
         line = self.line(index).replace("\0", "")
         is_row = self.keep[index] = self.layout.is_row(line, whole=False)
         if is_row and not whole:
-            self.faults.damaged.append(self.first + index)
+            self.faults.damaged.append(index + 1)
         elif not is_row and line.strip():
-            (self.faults.foreign if line.strip(' \t,;|"') else self.faults.empty).append(self.first + index)
+            (self.faults.foreign if line.strip(' \t,;|"') else self.faults.empty).append(index + 1)
 
     def _mended(self) -> tuple[bytes, list[int]]:
         """The lines with the misshapen ones blanked, since pandas would shift or swallow their values."""
@@ -120,13 +125,15 @@ class _Block:
                 pieces.append(self.raw[done : self.starts[index]])
                 done = self.ends[index]
                 blanked.append(index)
-        return b"".join([*pieces, self.raw[done:]]), blanked
+        return b"".join([*pieces, self.raw[done:]]) if pieces else self.raw, blanked
 
     def parse(self, wanted: list[int]) -> pd.DataFrame:
         layout, (body, blanked) = self.layout, self._mended()
         numeric = [column for column in wanted if layout.kinds[column] == "number"]
         frame = pd.read_csv(
-            io.BytesIO(layout.separator.join(map(str, range(len(layout.kinds)))).encode() + b"\n" + body),
+            io.BytesIO(body),
+            encoding=layout.encoding,
+            encoding_errors="replace",
             sep=r"\s+" if layout.separator == " " else layout.separator,
             decimal=layout.decimal,
             usecols=wanted,
@@ -140,20 +147,25 @@ class _Block:
         ).rename(columns=int)
         if len(frame) != len(self.keep):
             raise InputError(
-                f"a quoted cell after line {self.first} spans several lines; take its line breaks out"
+                "a quoted cell spans several lines, or the line ends are mixed; save the file anew"
             )
         words = {
             column: self._convert(frame, column)
             for column in numeric
             if frame[column].dtype.kind not in "iuf"
         }
-        unread = frame[numeric].isna().all(axis=1).to_numpy() & self.keep
+        for column in layout.iso_stamps & set(wanted):
+            with suppress(ValueError):  # an odd stamp is left for the clock to judge
+                frame[column] = frame[column].to_numpy().astype("datetime64[ns]")
+        unread = np.logical_and.reduce(
+            [self.keep, *(np.isnan(frame[column].to_numpy()) for column in numeric)]
+        )
         for index in np.setdiff1d(np.flatnonzero(unread), blanked).tolist():
             self._classify(index, whole=True)
         for column, found in words.items():
-            if kept := [(self.first + index, word) for index, word in found if self.keep[index]]:
+            if kept := [(index + 1, word) for index, word in found if self.keep[index]]:
                 self.faults.words[column] = kept
-        frame.index += self.first
+        frame.index += 1
         return frame if self.keep.all() else frame[self.keep]
 
     def _convert(self, frame: pd.DataFrame, column: int) -> list[tuple[int, str]]:
@@ -162,9 +174,3 @@ class _Block:
         numbers = [to_number(cell, self.layout.decimal) for cell in cells]
         frame[column] = np.array(numbers, dtype=float)
         return [(index, cells[index].strip()) for index, number in enumerate(numbers) if number is None]
-
-
-def parse_lines(text: str, first: int, layout: Layout, wanted: list[int]) -> tuple[pd.DataFrame, Faults]:
-    """The `wanted` columns of whole lines, the first of which is line `first` of its file."""
-    block = _Block(text, first, layout)
-    return block.parse(wanted), block.faults

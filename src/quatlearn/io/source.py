@@ -12,7 +12,7 @@ from quatlearn.io import binary
 from quatlearn.io.archives import DAMAGE, check_zip, choose_member, unpack_gzip
 from quatlearn.io.output import PathLike
 from quatlearn.io.table import Notes, Table
-from quatlearn.io.text import HEAD, encoding_of, read_text
+from quatlearn.io.text import HEAD, read_text
 
 _READERS = {
     b"\x93NUMPY": binary.read_numpy,
@@ -48,9 +48,7 @@ def _open(stack: ExitStack, stream: IO[bytes], notes: Notes, options: dict[str, 
     for magic, reader in _READERS.items():
         if head.startswith(magic):
             return reader(stream)
-    return read_text(
-        stack.enter_context(io.TextIOWrapper(stream, encoding_of(head), "replace")), notes, options["decimal"]
-    )
+    return read_text(stream, notes, options["decimal"])
 
 
 @contextmanager

@@ -1,6 +1,9 @@
 """Reading a text file, a block of lines at a time."""
 
+import codecs
+import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from typing import IO
 
@@ -9,13 +12,14 @@ import pandas as pd
 
 from quatlearn._threads import map_ahead
 from quatlearn.errors import InputError
+from quatlearn.io.cells import to_number
 from quatlearn.io.layout import Layout, find_layout, split
-from quatlearn.io.rows import Faults, parse_lines
+from quatlearn.io.rows import Block, Faults
 from quatlearn.io.table import PREVIEW_ROWS, Notes, Table
 
 HEAD = 2**18  # characters from which the layout is found
-MAX_LINE = 2**20
-_BLOCK = 2**22
+_MAX_LINE = 2**16
+_BLOCK = 2**23
 
 
 def encoding_of(head: bytes) -> str:
@@ -29,71 +33,96 @@ def encoding_of(head: bytes) -> str:
     return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
 
 
-def last_line(line: str, number: int, layout: Layout, notes: Notes) -> str:
-    """A file's last line with its line end, or nothing if it was cut off."""
-    cells = split(line, layout.separator)
-    short = len(cells) < layout.fewest or line.count('"') % 2
+def is_cut_off(line: str, layout: Layout) -> bool:
+    """Whether a file's last line, with its line end if it has one, is the beginning of a row."""
+    cells = split(line.rstrip("\r\n"), layout.separator)
+    short = len(cells) < layout.fewest
     if not (short or line.endswith("\n")):  # only the spelling of the last number can tell
+        is_number = layout.kinds[min(len(cells), len(layout.kinds)) - 1] == "number"
         decimals = len(cells[-1].partition(layout.decimal)[2])
-        broken = layout.kinds[min(len(cells), len(layout.kinds)) - 1] == "number" and cells[-1][-1:] in (
-            *"+-eE",
+        short = is_number and (
+            to_number(cells[-1], layout.decimal) is None or decimals < (layout.last_decimals or 0)
         )
-        short = broken or decimals < (layout.last_decimals or 0)
-    if short and (layout.is_row(line, whole=False) or line.count('"') % 2):
-        notes.warn(f"Left out line {number}, the last, which is cut off.")
-        return ""
-    return line.rstrip("\n") + "\n"
+    return bool(line.count('"') % 2) or (short and layout.is_row(line.rstrip("\r\n"), whole=False))
 
 
-def _blocks(pieces: Iterable[str], first: int, layout: Layout, notes: Notes) -> Iterator[tuple[str, int]]:
-    """Text cut at line ends, with the number of each block's first line."""
-    rest = ""
+def _cut_at_line_ends(pieces: Iterable[bytes], last: list[bytes]) -> Iterator[tuple[bytes, memoryview]]:
+    """Runs of whole lines. The last line that is not blank is left in `last`, since it needs a look of its own."""
+    rest = b""
     for piece in pieces:
-        text = rest + piece
-        cut = text.rfind("\n", 0, len(text.rstrip("\n"))) + 1  # the last line may be the file's last
-        if len(text) - cut > MAX_LINE:
-            raise InputError(f"a line after line {first} is longer than the limit of {MAX_LINE:,} characters")
+        tail = piece[-_MAX_LINE:]
+        cut = piece.rfind(b"\n", 0, len(piece) - len(tail) + len(tail.rstrip(b"\r\n"))) + 1
         if cut:
-            yield text[:cut], first
-        rest, first = text[cut:], first + text.count("\n", 0, cut)
-    line, end, _ = rest.partition("\n")
-    if text := last_line(line + end, first, layout, notes):
-        yield text, first
+            yield rest, memoryview(piece)[:cut]
+        rest = piece[cut:] if cut else rest + piece
+        if len(rest) > 2 * _MAX_LINE:
+            raise InputError(f"it has a line longer than the limit of {_MAX_LINE:,} characters")
+    last.append(rest)
 
 
 def describe(lines: list[str], layout: Layout) -> Table:
     """The table that a file's first lines show. Its `load` gives only those."""
     rows = "".join(line + "\n" for line in lines[layout.skipped :][:PREVIEW_ROWS])
     count = len(layout.kinds)
-    preview = parse_lines(rows, layout.skipped + 1, layout, list(range(count)))[0]
+    preview = Block([rows.encode(layout.encoding, "replace")], layout).parse(list(range(count)))
+    preview.index += layout.skipped
     names = [name or str(at) for at, name in enumerate((layout.names + [""] * count)[:count])]
     return Table(names, (layout.units + [""] * count)[:count], preview, preview.__getitem__, layout.rate)
 
 
-def read_text(stream: IO[str], notes: Notes, decimal: str | None) -> Table:
+def _joined(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Where the stamps of one block stayed text, all go back to text."""
+    for column in frames[0]:
+        if {frame[column].dtype.kind for frame in frames} == {"M", "S"}:
+            for frame in frames:
+                frame[column] = frame[column].to_numpy().astype("S40")
+    return pd.concat(frames)
+
+
+def read_text(stream: IO[bytes], notes: Notes, decimal: str | None) -> Table:
     head = stream.read(HEAD)
-    lines = head.split("\n")
-    if len(head) == HEAD:
+    encoding = encoding_of(head)
+    stream.seek(0)
+    read = stream.read
+    if "16" in encoding or re.search(rb"\r[^\n]", head):  # rows are parsed as bytes, with \n between them
+        text, encoding = io.TextIOWrapper(stream, encoding, "replace"), "utf-8-sig"
+        read = lambda size: text.read(size).encode()  # type: ignore[assignment]  # noqa: E731
+    head = read(HEAD)
+    lines = head.decode(encoding, "replace").replace("\r\n", "\n").split("\n")
+    if len(head) >= HEAD:
         lines.pop()  # it goes on in the next block
         if not lines:
             raise InputError(f"its first line is longer than the limit of {HEAD:,} characters")
     layout = find_layout(lines, notes, decimal)
+    layout.encoding = encoding.removesuffix("-sig")
     table = describe(lines, layout)
 
     def load(wanted: list[int]) -> pd.DataFrame:
-        pieces = itertools.chain(
-            [head.split("\n", layout.skipped)[-1]], iter(lambda: stream.read(_BLOCK), "")
-        )
-        blocks = _blocks(pieces, layout.skipped + 1, layout, notes)
-        frames, faults = [], Faults()
-        for frame, found in map_ahead(lambda block: parse_lines(*block, layout, wanted), blocks, 2):
+        first = head.removeprefix(codecs.BOM_UTF8).split(b"\n", layout.skipped)[-1]
+        frames, faults, last, lines_before = [], Faults(), list[bytes](), layout.skipped
+
+        def parse(parts: Iterable[bytes | memoryview]) -> tuple[Block, pd.DataFrame]:
+            block = Block(parts, layout)
+            return block, block.parse(wanted)
+
+        def parsed_blocks() -> Iterator[tuple[Block, pd.DataFrame]]:
+            pieces = itertools.chain([first], iter(lambda: read(_BLOCK), b""))
+            yield from map_ahead(parse, _cut_at_line_ends(pieces, last), 2)
+            line, end, _ = last[0].partition(b"\n")
+            if is_cut_off((line + end).decode(encoding, "replace"), layout):
+                notes.warn(f"Left out line {lines_before + 1}, the last, which is cut off.")
+            elif line.strip():
+                yield parse([line, b"\n"])
+
+        for block, frame in parsed_blocks():
+            faults.absorb(block, frame, lines_before)
             frames.append(frame)
-            faults.absorb(found)
+            lines_before += len(block.keep)
         if not frames:
             raise InputError("its only row is cut off")
         faults.refuse_lost_values(table, sum(map(len, frames)))
         faults.report(table, notes)
-        return pd.concat(frames)
+        return _joined(frames)
 
     table.load = load
     return table

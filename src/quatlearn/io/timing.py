@@ -61,11 +61,6 @@ class Clock:
         return self._parse(cells, example, notes)
 
     def _parse(self, cells: Array, example: str, notes: Notes) -> pd.DatetimeIndex:
-        if re.fullmatch(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?", example):
-            try:
-                return pd.DatetimeIndex(cells.astype("datetime64[ns]"))  # many times faster than pandas
-            except ValueError:
-                pass
         # One spelling for the seconds: always there, and always with a fraction after a point.
         text = pd.Series(np.strings.decode(cells, errors="replace"), dtype="str")
         text = text.str.replace(r"(^|[T _])\s*(\d\d?:\d\d)($|[^:\d])", r"\1\2:00\3", regex=True)
@@ -199,5 +194,7 @@ def find_clock(
 
 def to_seconds(times: pd.Index, unit: float, origin: object = None) -> Array:
     """Seconds since `origin`, by default the first time; NaN where a time is missing."""
+    if isinstance(times, pd.DatetimeIndex) and origin is None and not times.hasnans:  # the same, but quicker
+        return (times.asi8 - times.asi8[0]) / (np.timedelta64(1, "s") / np.timedelta64(1, times.unit))
     elapsed = times - (times[times.notna().argmax()] if origin is None else origin)
     return elapsed.to_numpy(float) * unit if unit else np.asarray(elapsed / pd.Timedelta(seconds=1))
