@@ -23,8 +23,7 @@ _signal = ql.signals.saito(6012)[1000:]
 X, Y = (
     np.array(part) for part in ql.forecast_pairs((_signal - _signal.mean(axis=0)) / _signal.std(axis=0), 8, 5)
 )
-# The loss to reach: 5 dB below that of wide least squares.
-GOAL = np.square(Y - ql.LinearRegression("wide").fit(X, Y).predict(X)).sum(axis=1).mean() / 2 * 10**-0.5
+LINEAR_LOSS = np.square(Y - ql.LinearRegression("wide").fit(X, Y).predict(X)).sum(axis=1).mean() / 2
 
 
 def untrained(seed):
@@ -37,26 +36,26 @@ def linearise(net, parameters):
     return network, layers
 
 
-def time_to_goal(losses):
-    """`losses` trains, and yields the loss after each step."""
+def time_to_goal(train, net, goal):
+    """`train` yields the loss after each step, or trains to the goal by itself and yields once."""
     start = time.perf_counter()
-    for loss in losses:
-        if loss <= GOAL or time.perf_counter() - start > PATIENCE:
+    for loss in train(net, goal):
+        if loss <= goal or time.perf_counter() - start > PATIENCE:
             break
     return time.perf_counter() - start
 
 
-def ours(net):
+def ours(net, goal):
     net = copy.deepcopy(net).set_params(max_iter=1000)
-    yield net.fit(X, Y, callback=lambda iteration, loss: loss <= GOAL).loss_curve_[-1]
+    yield net.fit(X, Y, callback=lambda iteration, loss: loss <= goal).loss_curve_[-1]
     raise AssertionError("quatlearn did not reach the goal")
 
 
-def scipy_trf(net):
+def scipy_trf(net, goal):
     """It is given our own compiled Jacobian."""
 
     def stop(intermediate_result):
-        if intermediate_result.cost / len(X) <= GOAL or time.perf_counter() > deadline:
+        if intermediate_result.cost / len(X) <= goal or time.perf_counter() > deadline:
             raise StopIteration
 
     deadline = time.perf_counter() + PATIENCE
@@ -80,14 +79,14 @@ def _loss(module, x, y):
     return (y - module(x)).square().sum(dim=1).mean() / 2
 
 
-def torch_lm(net):
+def torch_lm(net, goal):
     module, x, y = _in_torch(net)
     trainer = tlm.training.LevenbergMarquardtModule(module, tlm.loss.MSELoss(), solve_method="cholesky")
     while True:
         yield 2 * float(trainer.training_step(x, y)[1])  # its loss is the mean over four components
 
 
-def adam(net):
+def adam(net, goal):
     module, x, y = _in_torch(net)
     optimiser, generator = torch.optim.Adam(module.parameters(), lr=0.01), torch.Generator().manual_seed(0)
     for epoch in itertools.count():
@@ -113,13 +112,15 @@ def races():
         "One LM iteration, 8-11-1, 5,000 samples", "`dsyrk` of the full Jacobian", whole / 30, one_product, 1
     )
 
-    next(torch_lm(net)), next(adam(net))  # PyTorch's first calls are slow
+    next(torch_lm(net, 0)), next(adam(net, 0))  # PyTorch's first calls are slow
     peers = {"torch-levenberg-marquardt": torch_lm, "SciPy `least_squares`": scipy_trf, "PyTorch Adam": adam}
-    times = np.median(
-        [[time_to_goal(train(untrained(seed))) for train in (ours, *peers.values())] for seed in range(3)],
-        axis=0,
-    )
-    for name, seconds in zip(peers, times[1:], strict=True):
-        yield Race(
-            "Training to the same loss", name + " (stopped)" * int(seconds > PATIENCE), times[0], seconds, 5
-        )
+    for margin in (5, 7):
+        goal = LINEAR_LOSS * 10 ** (-margin / 10)
+        runs = [
+            [time_to_goal(train, untrained(seed), goal) for train in (ours, *peers.values())]
+            for seed in range(3)
+        ]
+        own, *others = np.median(runs, axis=0).tolist()
+        for name, seconds in zip(peers, others, strict=True):
+            label = f"{name} (stopped)" if seconds > PATIENCE else name
+            yield Race(f"Training to {margin} dB below the linear loss", label, own, seconds, 5)

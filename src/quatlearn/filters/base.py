@@ -180,7 +180,9 @@ class AdaptiveFilter(Model):
                 f"be {self.MAX_REGRESSOR:,} at most, and taps x sensors x outputs {MAX_WEIGHTS // 16:,}"
             )
         shape = self._weight_shape(input_shape, target_shape)
-        if self.initial_weights is not None and self.initial_weights.shape != shape:
+        if self.initial_weights is not None and self.initial_weights.squeeze().shape != tuple(
+            n for n in shape if n > 1
+        ):
             raise InputError(f"initial_weights must be shaped {shape}, not {self.initial_weights.shape}")
 
         window = padded(4 * sensors * self.taps)

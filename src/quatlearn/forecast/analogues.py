@@ -13,7 +13,8 @@ from quatlearn._simd import LANES, aligned_zeros, fma, load, smallest, splat, st
 from quatlearn.forecast.intake import TINY, Block
 
 REACH = 2048  # how far back a match may lie, in samples
-_MEMORY = 0.93  # a match compares about the last 15 samples
+_STRIDE = 2  # matches are sought at every second sample, and followed in between
+_MEMORY = 0.93**_STRIDE  # a match spans about the last 15 samples
 _CUTOFF = 0.3  # a match counts if its squared distance is within 1 / _CUTOFF of the best
 _GROUP = 4 * LANES
 
@@ -96,12 +97,13 @@ def _run_analogues(
     past: Array,
     moments: Array,
     distances: Array,
+    nearest: Array,
     scratch: Array,
     sums: Array,
     forecasts: Array,
     first: int,
 ) -> None:
-    length, scales, nearest = past.shape[1] // 2, scratch[0], scratch[1]
+    length, scales = past.shape[1] // 2, scratch
     for t in range(len(block.path)):
         seen = block.start + t
         now = (
@@ -113,7 +115,8 @@ def _run_analogues(
             moments[0, c] += rate * (block.path[t, c] - moments[0, c])
             moments[1, c] += rate * ((block.path[t, c] - moments[0, c]) ** 2 - moments[1, c]) + TINY
             scales[c] = 1 / np.sqrt(moments[1, c] + 1e-20 * moments[0, c] ** 2)
-        _compare(past, now, scales, distances, nearest)
+        if seen % _STRIDE == 0:
+            _compare(past, now, scales, distances, nearest)
         for index in range(len(horizons)):
             weight = _follow_matches(
                 past, now, horizons[index], min(seen - 8, REACH), distances, nearest, sums
@@ -129,8 +132,9 @@ class Analogues:
             "past": np.zeros((channels, 2 * (REACH + LANES))),
             "moments": np.zeros((2, channels)),
             "distances": aligned_zeros(REACH),
+            "nearest": np.zeros(REACH // _GROUP),
         }
-        self._scratch = np.zeros((2, max(channels, REACH // _GROUP))), aligned_zeros(channels, LANES)
+        self._scratch = np.zeros(channels), aligned_zeros(channels, LANES)
 
     def run(self, block: Block, forecasts: Array, first: int) -> None:
         _run_analogues(block, self._horizons, *self.state.values(), *self._scratch, forecasts, first)

@@ -11,7 +11,7 @@ import numpy as np
 
 from quatlearn._checks import Array
 from quatlearn._compile import inlined, kernel, record
-from quatlearn._simd import LANES, aligned_zeros, fma, load, padded, splat, store, total
+from quatlearn._simd import LANES, aligned_zeros, fma, four_totals, load, padded, splat, store, unpack
 from quatlearn.forecast.cholesky import add_products, back_substitute, factorise
 from quatlearn.forecast.intake import Block
 from quatlearn.linearity import symmetries
@@ -169,24 +169,30 @@ def _push(line: Array, past: Array, row: int, channels: int, size: int) -> None:
 
 
 @inlined
-def _predict(tables: _Tables, arrays: _Arrays, regressor: Array, forecasts: Array, first: int) -> None:
+def _predict(
+    tables: _Tables, arrays: _Arrays, regressor: Array, channels: int, forecasts: Array, first: int
+) -> None:
     # No element may exceed all that the fit has seen of it. Its weight may be mere noise, scaled up.
     for slot in range(0, len(regressor), LANES):
         limit = load(arrays.limits, slot)
         store(regressor, slot, max(min(load(arrays.lines, (0, slot)), limit), splat(0.0) - limit))
-    horizons, channels = forecasts.shape[:2]
+    targets, weights = len(forecasts), arrays.coefficients
     for expert in range(len(tables.lags)):
-        size = (tables.lags[expert] + 1) * channels
-        for index in range(horizons):
-            for c in range(channels):
-                sums = splat(0.0)
-                for slot in range(0, size, LANES):
-                    sums = fma(
-                        load(arrays.coefficients, (expert, index * channels + c, slot)),
-                        load(regressor, slot),
-                        sums,
-                    )
-                forecasts[index, c, first + expert] = total(sums)
+        for a in range(0, targets, 4):  # four at a time; the last may repeat
+            b, c, d = min(a + 1, targets - 1), min(a + 2, targets - 1), min(a + 3, targets - 1)
+            y0 = y1 = y2 = y3 = splat(0.0)
+            for slot in range(0, (tables.lags[expert] + 1) * channels, LANES):
+                z = load(regressor, slot)
+                y0, y1 = (
+                    fma(load(weights, (expert, a, slot)), z, y0),
+                    fma(load(weights, (expert, b, slot)), z, y1),
+                )
+                y2, y3 = (
+                    fma(load(weights, (expert, c, slot)), z, y2),
+                    fma(load(weights, (expert, d, slot)), z, y3),
+                )
+            own = forecasts[:, first + expert]
+            own[a], own[b], own[c], own[d] = unpack(four_totals(y0, y1, y2, y3))
 
 
 @kernel
@@ -242,7 +248,7 @@ def _run_bank(
             if due:
                 _refit(tables, arrays, scratch, size, ridge / status.effective_rows)
                 status.next_refit = status.rows + min(refit, 1 + status.rows // 16)
-        _predict(tables, arrays, scratch.regressor, forecasts[t], first)
+        _predict(tables, arrays, scratch.regressor, channels, forecasts[t], first)
 
 
 class LinearBank:
@@ -284,4 +290,12 @@ class LinearBank:
     def run(self, block: Block, forecasts: Array, first: int) -> None:
         """Fill in `forecasts` (n, horizons, channels, experts) from the expert `first` on."""
         state = self._status, self._arrays, self._scratch
-        _run_bank(block, self._horizons, self._design, self._tables, *state, forecasts, first)
+        _run_bank(
+            block,
+            self._horizons,
+            self._design,
+            self._tables,
+            *state,
+            forecasts.reshape(len(forecasts), -1, forecasts.shape[-1]),
+            first,
+        )

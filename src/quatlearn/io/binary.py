@@ -117,7 +117,9 @@ def workbook_as_text(stream: IO[bytes], sheet: str | int | None) -> IO[bytes]:
     names = book.sheet_names
     if sheet is None:
         has_numbers = {
-            n: book.parse(n, header=None, nrows=200).map(lambda v: isinstance(v, int | float) and v == v)
+            n: pd.read_excel(book, n, header=None, nrows=200).map(
+                lambda v: isinstance(v, int | float) and v == v
+            )
             for n in names
         }
         chosen = [name for name in names if (has_numbers[name].sum(axis=1) >= 3).sum() > 1] or names[:1]
@@ -127,7 +129,7 @@ def workbook_as_text(stream: IO[bytes], sheet: str | int | None) -> IO[bytes]:
         ]
     if len(chosen) != 1:
         raise InputError(f"choose one of its sheets with --sheet: {', '.join(chosen or names)}")
-    cells = book.parse(chosen[0], header=None, dtype=object, keep_default_na=False)
+    cells = pd.read_excel(book, chosen[0], header=None, dtype=object, keep_default_na=False)
     text = cells.replace(r"\s+", " ", regex=True).to_csv(
         sep="\t", header=False, index=False, lineterminator="\n"
     )

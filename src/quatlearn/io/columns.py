@@ -17,7 +17,7 @@ from quatlearn.io.timing import TIME_NAME
 
 _NO_COMPONENT = re.compile(
     r"(?:^|[\W_])(?:abs(?:olute)?|magnitude|norm|total|resultant|record|counter|count|index|frame|packet"
-    r"|seq(?:uence)?|sample|id|doy|status|flags?|diag\w*)(?:$|[\W_])"
+    r"|seq(?:uence)?|sample|id|year|month|day|doy|hour|minute|status|flags?|diag\w*)(?:$|[\W_])"
 )
 
 

@@ -1,6 +1,7 @@
 """Finding the block of numbers in a text file, how it is spelt, and the names above it."""
 
 import csv
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -153,7 +154,7 @@ def _find_header(lines: list[str], layout: Layout, first_row: list[str]) -> tupl
         if not names and date is not None and layout.separator == " " and not layout.is_row(line):
             names = _as_names(line, layout, needed - 1)  # one name for a date and its time of day
             names = names and [*names[: date + 1], "", *names[date + 1 :]]
-        if names and filled(names) > needed / 2:
+        if names and filled(names) > needed / 2 and names != best[2]:  # a repeat must not hide rows
             best = max(best, (_header_merit(names, layout.decimal), index, names))
     return best[1:]
 
@@ -167,6 +168,17 @@ def _is_numbering(rows: list[list[str]]) -> bool:
     )
 
 
+def _first_rows(lines: list[str], used: list[int], layout: Layout) -> list[int]:
+    """The first three rows in succession, since a preamble may hold a line or two that look like rows."""
+    runs = itertools.groupby(used, lambda index: layout.is_row(lines[index]))
+    longest: list[int] = []
+    for run in (list(itertools.islice(indices, 3)) for are_rows, indices in runs if are_rows):
+        if len(run) == 3:
+            return run
+        longest = max(run, longest, key=len)
+    return longest
+
+
 def find_layout(lines: list[str], notes: Notes, decimal: str | None = None) -> Layout:
     """Work out a file's layout from its first lines."""
     used = [index for index, line in enumerate(lines) if line.strip(' \t,;|"\0')]
@@ -174,13 +186,7 @@ def find_layout(lines: list[str], notes: Notes, decimal: str | None = None) -> L
         raise InputError("it is empty")
     layout = _spelling([lines[index] for index in used[-_SAMPLE:]], decimal)
 
-    # The preamble may hold a line or two that look like rows, but not three in succession.
-    run: list[int] = []
-    for index in used:
-        run = [*run, index] if layout.is_row(lines[index]) else [] if index < used[-1] or not run else run
-        if len(run) == 3:
-            break
-    run = run or [index for index in used if layout.is_row(lines[index])][:1]
+    run = _first_rows(lines, used, layout)
     if not run:
         raise InputError("it holds no rows of numbers")
     header, layout.names = _find_header(lines[: run[0]], layout, split(lines[run[0]], layout.separator))

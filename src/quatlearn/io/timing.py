@@ -114,7 +114,9 @@ def _to_dates(text: pd.Series, spelling: str | None) -> pd.DatetimeIndex:
 
 def _rises(column: pd.Series) -> bool:
     steps = np.diff(column.dropna().to_numpy(float))
-    return column.notna().any() and (not steps.any() or max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.9)
+    return column.notna().any() and (
+        len(steps) < 2 or (steps.any() and max(np.mean(steps >= 0), np.mean(steps <= 0)) >= 0.9)
+    )
 
 
 def _stated_unit(table: Table, position: int) -> float | None:

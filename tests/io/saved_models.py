@@ -1,0 +1,59 @@
+"""The model files in tests/io/models. Each format version has a folder there, which is never rewritten.
+
+`python -m tests.io.saved_models` adds the folder of a new version.
+"""
+
+import zipfile
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+
+import quatlearn as ql
+from quatlearn.io.models import VERSION
+
+FOLDER = Path(__file__).parent / "models"
+SIGNAL = np.round(np.sin(np.arange(120)[:, None] ** 1.1 * [0.3, 0.5, 0.7]), 2)
+SEEN = 30
+
+MODELS = {
+    "qlms": ql.QLMS(2, linearity="semi"),
+    "hrqlms": ql.HRQLMS(2, initial_weights=np.ones((2, 4)) / 8),
+    "iqlms": ql.IQLMS(3, linearity="wide", leakage=0.01),
+    "generic": ql.GenericQLMS(2, coefficients=(0.5, 0.6, 0.7, 0.8)),
+    "nqlms": ql.NQLMS(2, huber=2),
+    "qrls": ql.QRLS(2, intercept=True),
+    "bank": ql.FilterBank(ql.QRLS(1)),
+    "linear": ql.LinearRegression("semi"),
+    "network": ql.QuaternionMLP(
+        (2, 2), max_iter=3, random_state=0, linear_path="wide", validation_fraction=0.2
+    ),
+    "forecaster": ql.Forecaster(2),
+}
+
+
+def use(model, rows, learn=False):
+    x, d = SIGNAL[rows, None], SIGNAL[rows, None, ::-1]
+    if isinstance(model, ql.Forecaster):
+        return np.array(model.run_intervals(x))
+    if hasattr(model, "run"):
+        return model.run(x, d).output
+    return (model.fit(x, d) if learn else model).predict(x)
+
+
+if __name__ == "__main__":
+    folder = FOLDER / f"v{VERSION}"
+    folder.mkdir(parents=True)
+    sequels = {}
+    for name, model in MODELS.items():
+        use(model, slice(SEEN), learn=True)
+        ql.save(model, path := folder / f"{name}.npz")
+        sequels[name] = use(model, slice(SEEN, None))
+        # Deflated, since a young forecaster is mostly zeros.
+        with (
+            zipfile.ZipFile(BytesIO(path.read_bytes())) as plain,
+            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as small,
+        ):
+            for member in plain.namelist():
+                small.writestr(member, plain.read(member))
+    np.savez_compressed(folder / "sequels.npz", **sequels)

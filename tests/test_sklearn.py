@@ -1,0 +1,65 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import quatlearn as ql
+
+ESTIMATORS = [ql.LinearRegression(), ql.QuaternionMLP((2,), max_iter=15, random_state=0)]
+
+
+class Flat(RegressorMixin, BaseEstimator):
+    """Gives scikit-learn's checks the 2-D arrays they insist on: each number becomes a real quaternion."""
+
+    def __init__(self, estimator):
+        self.estimator = estimator
+
+    def fit(self, X, y):
+        X, y = validate_data(self, X, y, multi_output=True, y_numeric=True)
+        self.estimator_ = clone(self.estimator).fit(X[..., None] * [1, 0, 0, 0], y[..., None] * [1, 0, 0, 0])
+        return self
+
+    def predict(self, X):
+        check_is_fitted(self)
+        return self.estimator_.predict(validate_data(self, X, reset=False)[..., None] * [1, 0, 0, 0])[..., 0]
+
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@parametrize_with_checks([Flat(estimator) for estimator in ESTIMATORS])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_clone_and_pickle(rng, estimator):
+    inputs, targets = rng.normal(size=(60, 2, 3)), rng.normal(size=(60, 3))
+    fitted = clone(estimator).fit(inputs, targets)
+    assert fitted.n_iter_ == len(fitted.loss_curve_) > 0
+    assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(inputs), fitted.predict(inputs))
+    assert clone(fitted).get_params() == estimator.get_params()
+    with pytest.raises(NotFittedError):
+        clone(fitted).predict(inputs)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_a_grid_search_with_several_outputs_finds_the_right_linearity(rng, estimator):
+    table = rng.normal(size=(300, 8))
+    targets = ql.involution(table.reshape(-1, 2, 4), "j")
+    pipeline = make_pipeline(FunctionTransformer(lambda flat: flat.reshape(-1, 2, 4)), estimator)
+    search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__linearity": ["semi", "wide"]}, cv=2).fit(
+        table, targets
+    )
+    assert search.best_index_ == 1 and search.best_score_ > 0.99
+    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
