@@ -25,7 +25,7 @@ def statsmodels_var(signal, horizon, known):
 
 
 def padasip_rls(signal, horizon, known):
-    """One filter a channel, from the last steps of all channels to the coming change. Updates wait for their targets."""
+    """One filter a channel, from the last steps of all to the coming change. Updates wait for their targets."""
     flat = signal.reshape(len(signal), -1)
     steps = np.diff(flat, axis=0, prepend=flat[:1])
     scale = steps[:known].std(axis=0)
@@ -33,9 +33,7 @@ def padasip_rls(signal, horizon, known):
     ahead = flat.copy()
     for channel in range(flat.shape[1]):
         model = padasip.filters.FilterRLS(inputs.shape[1], mu=0.999, eps=1.0, w="zeros")
-        weights = model.run(
-            (flat[horizon:, channel] - flat[:-horizon, channel]) / scale[channel], inputs[:-horizon]
-        )[2]
+        weights = model.run((flat[horizon:, channel] - flat[:-horizon, channel]) / scale[channel], inputs[:-horizon])[2]
         ahead[horizon:, channel] += scale[channel] * (weights * inputs[horizon:]).sum(axis=1)
     return ahead.reshape(signal.shape)
 
@@ -46,12 +44,7 @@ def all_forecasts(signal, horizon, first_target, orientation=False):
     ours = ql.Forecaster(horizon, orientation).run_intervals(signal)
     truth = signal[first_target:]
     coverage = np.mean((ours.lower[origins] <= truth) & (truth <= ours.upper[origins]))
-    forecasts = (
-        signal,
-        statsmodels_var(signal, horizon, known),
-        padasip_rls(signal, horizon, known),
-        ours.ahead,
-    )
+    forecasts = (signal, statsmodels_var(signal, horizon, known), padasip_rls(signal, horizon, known), ours.ahead)
     return [forecast[origins] for forecast in forecasts], coverage
 
 
@@ -76,18 +69,9 @@ def long_records(folder):
                     f"{coverage:.1%}",
                 ]
             )
-    header = [
-        "Record",
-        "Horizon",
-        "Persistence",
-        "VAR",
-        "RLS",
-        "Best baseline",
-        "Forecaster",
-        "Lead",
-        "Coverage",
-    ]
-    summary = f"The mean lead is {np.mean(leads):.2f} dB, the median {np.median(leads):.2f} dB and the worst {min(leads):.2f} dB."
+    header = ["Record", "Horizon", "Persistence", "VAR", "RLS", "Best baseline", "Forecaster", "Lead", "Coverage"]
+    mean, median, worst = np.mean(leads), np.median(leads), min(leads)
+    summary = f"The mean lead is {mean:.2f} dB, the median {median:.2f} dB and the worst {worst:.2f} dB."
     return f"{markdown(header, rows)}\n\n{summary}"
 
 
@@ -95,10 +79,7 @@ def breathing_records(folder):
     """Each record's three markers as (n, 3, 3)."""
     paths = sorted((folder / "breathing").glob("*.csv"))
     names = sorted({path.name.split("-")[0] for path in paths})
-    return [
-        np.stack([ql.read(path).values for path in paths if path.name.startswith(name)], axis=1)
-        for name in names
-    ]
+    return [np.stack([ql.read(path).values for path in paths if path.name.startswith(name)], axis=1) for name in names]
 
 
 def breathing(folder):
@@ -124,9 +105,5 @@ def saito():
 
 def report():
     folder, (chaos, wide) = data_folder(), saito()
-    others = markdown(
-        ["Signal", "Persistence", "VAR", "RLS", "Forecaster", "Coverage"], [breathing(folder), chaos]
-    )
-    return (
-        f"{long_records(folder)}\n\n{others}\n\nOn Saito's signal, wide least squares reaches {wide:.2f} dB."
-    )
+    others = markdown(["Signal", "Persistence", "VAR", "RLS", "Forecaster", "Coverage"], [breathing(folder), chaos])
+    return f"{long_records(folder)}\n\n{others}\n\nOn Saito's signal, wide least squares reaches {wide:.2f} dB."

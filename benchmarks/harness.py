@@ -41,7 +41,5 @@ def markdown(header, rows):
 
 def data_folder():
     if not os.environ.get("QUATLEARN_DATA"):
-        raise SystemExit(
-            "Set QUATLEARN_DATA to the folder of real recordings; docs/benchmarks.md lists them."
-        )
+        raise SystemExit("Set QUATLEARN_DATA to the folder of real recordings; docs/benchmarks.md lists them.")
     return Path(os.environ["QUATLEARN_DATA"])

@@ -27,8 +27,7 @@ def start_up():
     }
     for name, words in commands.items():
         (seconds,) = best_times(
-            lambda words=words: subprocess.run([sys.executable, *words], check=True, capture_output=True),
-            repeats=3,
+            lambda words=words: subprocess.run([sys.executable, *words], check=True, capture_output=True), repeats=3
         )
         yield name, duration(seconds)
 
@@ -39,9 +38,7 @@ def write_days(path, days):
     frame = pd.DataFrame(numbers)
     frame.insert(0, "record", np.arange(DAY))
     frame.insert(
-        0,
-        "time",
-        np.datetime_as_string(np.datetime64("2025-01-10") + np.arange(DAY) * np.timedelta64(50, "ms")),
+        0, "time", np.datetime_as_string(np.datetime64("2025-01-10") + np.arange(DAY) * np.timedelta64(50, "ms"))
     )
     text = frame.to_csv(header=False, index=False, quoting=2, lineterminator="\r\n").replace("T", " ")
     with path.open("w", newline="") as file:
@@ -65,10 +62,7 @@ def reading():
         yield "... over `pandas.read_csv` told the layout", f"{ours / whole:.2f}x"
         yield "... over the same with only the four columns and no times", f"{ours / narrow:.2f}x"
         write_days(path, 10)
-        yield (
-            "... ten days over one",
-            f"{best_times(lambda: ql.read(path, COLUMNS), repeats=1)[0] / ours:.1f}x",
-        )
+        yield ("... ten days over one", f"{best_times(lambda: ql.read(path, COLUMNS), repeats=1)[0] / ours:.1f}x")
 
 
 def growth():

@@ -56,6 +56,4 @@ def report():
     rows, excess = zip(*Parallel(-1)(delayed(row)(trouble) for trouble in TROUBLES), strict=True)
     table = markdown(["Trouble", "NQLMS", "QRLS", "Forecaster", "padasip NLMS", "padasip RLS"], rows)
     worst = "{:.2f}, {:.2f} and {:.2f}".format(*np.max(excess, axis=0))
-    return (
-        f"{table}\n\nAt the end, NQLMS, QRLS and the forecaster are at most {worst} dB above the noise floor."
-    )
+    return f"{table}\n\nAt the end, NQLMS, QRLS and the forecaster are at most {worst} dB above the noise floor."

@@ -24,11 +24,10 @@ def report():
     rows = []
     for race in itertools.chain(speed_filters.races(), speed_networks.races(), matrix_product()):
         ratio = race.theirs / race.ours
-        goal = (
-            "" if race.target is None else f"{race.target:g}x" + ("" if ratio >= race.target else ", missed")
-        )
+        goal = "" if race.target is None else f"{race.target:g}x" + ("" if ratio >= race.target else ", missed")
         shown = f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.2f}x"
         rows.append([race.work, race.against, duration(race.ours), duration(race.theirs), shown, goal])
     blas = next(library for library in threadpool_info() if library["user_api"] == "blas")
-    setting = f"Python {platform.python_version()}, NumPy {np.__version__}, {blas['prefix']} with {blas.get('architecture')} kernels."
+    kernels = f"{blas['internal_api']} with {blas.get('architecture')}"
+    setting = f"Python {platform.python_version()}, NumPy {np.__version__}, {kernels} kernels."
     return markdown(["Work", "Against", "quatlearn", "Peer", "Ratio", "Goal"], rows) + f"\n\n{setting}"

@@ -82,9 +82,7 @@ def single_steps():
         return outputs
 
     assert_allclose(ours(), theirs(), atol=1e-9)
-    return Race(
-        "`update`, one sample", "one step of four padasip LMS", *np.divide(best_times(ours, theirs), SHORT), 5
-    )
+    return Race("`update`, one sample", "one step of four padasip LMS", *np.divide(best_times(ours, theirs), SHORT), 5)
 
 
 def bank():
@@ -99,24 +97,16 @@ def bank():
 
 
 def races():
+    yield against("Wide iQLMS, 16 taps", "four padasip LMS", lambda: ql.IQLMS(TAPS, STEP, "wide"), padasip_lms, 500)
     yield against(
-        "Wide iQLMS, 16 taps", "four padasip LMS", lambda: ql.IQLMS(TAPS, STEP, "wide"), padasip_lms, 500
-    )
-    yield against(
-        "Strict iQLMS, 16 taps",
-        "a loop on numpy-quaternion",
-        lambda: ql.IQLMS(TAPS, STEP),
-        quaternion_loop,
-        100,
+        "Strict iQLMS, 16 taps", "a loop on numpy-quaternion", lambda: ql.IQLMS(TAPS, STEP), quaternion_loop, 100
     )
 
     def qrls():
         return ql.QRLS(TAPS, linearity="wide")
 
     # The two start from different priors, which fade.
-    yield against(
-        "Wide QRLS, 16 taps", "four padasip RLS", qrls, padasip_rls, 200, settled=2000, tolerance=1e-4
-    )
+    yield against("Wide QRLS, 16 taps", "four padasip RLS", qrls, padasip_rls, 200, settled=2000, tolerance=1e-4)
 
     def pyroom_rls():
         return pyroom(lambda: pyroomacoustics.adaptive.RLS(4 * TAPS, 0.999, delta=1e-3, dtype=np.float64))
@@ -124,9 +114,7 @@ def races():
     trained = qrls()
     trained.run(X[:SHORT], D[:SHORT])
     assert_allclose(trained.predict(X[SHORT - 100 - TAPS : SHORT])[TAPS:], pyroom_rls(), atol=1e-4)
-    yield Race(
-        "Wide QRLS, 16 taps", "four pyroomacoustics RLS", *per_sample(lambda: qrls().run(X, D), pyroom_rls)
-    )
+    yield Race("Wide QRLS, 16 taps", "four pyroomacoustics RLS", *per_sample(lambda: qrls().run(X, D), pyroom_rls))
 
     wind = lfilter([1], [1, -0.95], X, axis=0)
     times = per_sample(lambda: ql.Forecaster(10).run(wind), padasip_rls)

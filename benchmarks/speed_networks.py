@@ -20,9 +20,7 @@ from quatlearn.torch import to_module
 PATIENCE = 60  # seconds after which a peer is stopped, and counted as if it had arrived
 
 _signal = ql.signals.saito(6012)[1000:]
-X, Y = (
-    np.array(part) for part in ql.forecast_pairs((_signal - _signal.mean(axis=0)) / _signal.std(axis=0), 8, 5)
-)
+X, Y = (np.array(part) for part in ql.forecast_pairs((_signal - _signal.mean(axis=0)) / _signal.std(axis=0), 8, 5))
 LINEAR_LOSS = np.square(Y - ql.LinearRegression("wide").fit(X, Y).predict(X)).sum(axis=1).mean() / 2
 
 
@@ -108,18 +106,13 @@ def races():
         lambda: dsyrk(1.0, jacobian, trans=1),
         repeats=3,
     )
-    yield Race(
-        "One LM iteration, 8-11-1, 5,000 samples", "`dsyrk` of the full Jacobian", whole / 30, one_product, 1
-    )
+    yield Race("One LM iteration, 8-11-1, 5,000 samples", "`dsyrk` of the full Jacobian", whole / 30, one_product, 1)
 
     next(torch_lm(net, 0)), next(adam(net, 0))  # PyTorch's first calls are slow
     peers = {"torch-levenberg-marquardt": torch_lm, "SciPy `least_squares`": scipy_trf, "PyTorch Adam": adam}
     for margin in (5, 7):
         goal = LINEAR_LOSS * 10 ** (-margin / 10)
-        runs = [
-            [time_to_goal(train, untrained(seed), goal) for train in (ours, *peers.values())]
-            for seed in range(3)
-        ]
+        runs = [[time_to_goal(train, untrained(seed), goal) for train in (ours, *peers.values())] for seed in range(3)]
         own, *others = np.median(runs, axis=0).tolist()
         for name, seconds in zip(peers, others, strict=True):
             label = f"{name} (stopped)" if seconds > PATIENCE else name

@@ -69,9 +69,7 @@ def test_real_blocks_of_each_linearity(rng, linearity):
 def test_other_containers_are_accepted(rng):
     p, q = rng.normal(size=(2, 6, 4))
     peer = quaternion.as_quat_array(p) * quaternion.as_quat_array(q)
-    assert_allclose(
-        ql.multiply(quaternion.as_quat_array(p), pd.DataFrame(q)), quaternion.as_float_array(peer)
-    )
+    assert_allclose(ql.multiply(quaternion.as_quat_array(p), pd.DataFrame(q)), quaternion.as_float_array(peer))
     assert_array_equal(ql.conjugate(quaternion.quaternion(1, 2, 3, 4)), [1, -2, -3, -4])
     assert_array_equal(ql.conjugate(pd.DataFrame([[1, 2, 3, 4]])), [[1, -2, -3, -4]])
 

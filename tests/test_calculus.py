@@ -50,9 +50,7 @@ def test_product_chain_and_rotation_rules(seed, star):
     q, nu = np.random.default_rng(seed).normal(size=(2, 4))
     product = mul(f(q), derivative(g, q, conj=star)) + mul(derivative(f, q, g(q), star), g(q))
     assert_allclose(derivative(lambda p: mul(f(p), g(p)), q, conj=star), product, atol=1e-8)
-    links = [
-        mul(derivative(f, g(q), u), derivative(lambda p, u=u: rot(g(p), u), q, conj=star)) for u in UNITS
-    ]
+    links = [mul(derivative(f, g(q), u), derivative(lambda p, u=u: rot(g(p), u), q, conj=star)) for u in UNITS]
     assert_allclose(derivative(lambda p: f(g(p)), q, conj=star), sum(links), atol=1e-8)
     rotated = derivative(lambda p: rot(f(p), nu), q, nu, star)
     assert_allclose(rot(derivative(f, q, conj=star), nu), rotated, atol=1e-8)

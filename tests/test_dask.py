@@ -14,12 +14,7 @@ da = pytest.importorskip("dask.array")
 
 @pytest.fixture(scope="module")
 def client():
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         yield client
 
@@ -36,11 +31,7 @@ def sharded(pairs):
 
 
 @pytest.mark.parametrize(
-    "model",
-    [
-        ql.LinearRegression("semi"),
-        ql.QuaternionMLP((3,), max_iter=6, random_state=0, validation_fraction=0.2),
-    ],
+    "model", [ql.LinearRegression("semi"), ql.QuaternionMLP((3,), max_iter=6, random_state=0, validation_fraction=0.2)]
 )
 def test_the_result_equals_the_local_one(client, pairs, model):
     remote = clone(model).fit(*sharded(pairs)).predict(sharded(pairs)[0])
@@ -51,12 +42,7 @@ def test_many_files_on_a_scheduler(client, cli, tmp_path):
     for name in "ab":
         np.save(tmp_path / f"{name}.npy", ql.signals.saito(300))
     result = cli(
-        "forecast",
-        *tmp_path.glob("*.npy"),
-        "--scheduler",
-        client.scheduler.address,
-        "--out",
-        tmp_path / "all.csv",
+        "forecast", *tmp_path.glob("*.npy"), "--scheduler", client.scheduler.address, "--out", tmp_path / "all.csv"
     )
     assert result.exit_code == 0
     assert pd.read_csv(tmp_path / "all.csv")["status"].tolist() == ["done", "done"]

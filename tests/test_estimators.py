@@ -11,9 +11,7 @@ from tests.reference import jahanchahi
 def test_weights_equal_the_twins(rng, linearity):
     x, d = rng.normal(size=(5000, 4)), rng.normal(size=(5000, 2, 4))
     model = ql.LinearRegression(linearity, fit_intercept=False).fit(jahanchahi.regressors(x, 3, "strict"), d)
-    expected = jahanchahi.weighted_least_squares(
-        jahanchahi.regressors(x, 3, linearity), d[:, 1], np.ones(5000)
-    )
+    expected = jahanchahi.weighted_least_squares(jahanchahi.regressors(x, 3, linearity), d[:, 1], np.ones(5000))
     assert_allclose(model.coef_[1].reshape(-1, 4), expected, atol=1e-12)
 
 

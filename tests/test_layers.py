@@ -28,3 +28,9 @@ def test_imports_point_down():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("quatlearn."):
                 upward += [(path.name, node.module)] * (DEPTH[node.module.split(".")[1]] < own)
     assert not upward
+
+
+def test_the_stub_lists_every_public_name():
+    tree = ast.parse(Path(quatlearn.__file__).with_suffix(".pyi").read_text("utf-8"))
+    names = {alias.name for node in tree.body if isinstance(node, ast.ImportFrom) for alias in node.names}
+    assert names == set(quatlearn.__all__)

@@ -16,9 +16,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals 
 
 
 def python(code, *arguments, **options):
-    return subprocess.run(
-        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, **options
-    )
+    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, **options)
 
 
 def test_import_and_help_load_nothing_heavy():
@@ -27,7 +25,9 @@ def test_import_and_help_load_nothing_heavy():
 
 
 def test_the_core_never_imports_torch_or_dask():
-    code = "import sys, quatlearn as ql; [getattr(ql, n) for n in ql.__all__]; print({'torch', 'dask'} & set(sys.modules))"
+    code = (
+        "import sys, quatlearn as ql; [getattr(ql, n) for n in ql.__all__]; print({'torch', 'dask'} & set(sys.modules))"
+    )
     assert python(code).stdout.strip() == "set()"
 
 

@@ -10,14 +10,7 @@ from tests.reference.quaternion import mul
 
 def integrate_as_printed(times):
     """Xu (52)-(54) by a general ODE solver that stops at every flip."""
-    alpha, beta, state, h, now, samples = (
-        np.array([7.5, 15]),
-        np.array([0.16, 0.097]),
-        [0.1, 0, 0.1, 0],
-        1,
-        0,
-        [],
-    )
+    alpha, beta, state, h, now, samples = (np.array([7.5, 15]), np.array([0.16, 0.097]), [0.1, 0, 0.1, 0], 1, 0, [])
     rho = beta / (1 - beta)
 
     def velocity(_, s):

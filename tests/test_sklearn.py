@@ -58,8 +58,6 @@ def test_a_grid_search_with_several_outputs_finds_the_right_linearity(rng, estim
     table = rng.normal(size=(300, 8))
     targets = ql.involution(table.reshape(-1, 2, 4), "j")
     pipeline = make_pipeline(FunctionTransformer(lambda flat: flat.reshape(-1, 2, 4)), estimator)
-    search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__linearity": ["semi", "wide"]}, cv=2).fit(
-        table, targets
-    )
+    search = GridSearchCV(pipeline, {f"{pipeline.steps[-1][0]}__linearity": ["semi", "wide"]}, cv=2).fit(table, targets)
     assert search.best_index_ == 1 and search.best_score_ > 0.99
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()

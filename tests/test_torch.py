@@ -14,9 +14,7 @@ C = np.array([0.3, -1.2, 0.5, 2.0])
 
 @pytest.mark.parametrize("linearity", ["strict", "semi", "wide"])
 def test_the_layer_is_the_quaternion_product_and_keeps_the_variance(rng, linearity):
-    layer = qt.QuaternionLinear(
-        50, 60, linearity, generator=torch.Generator().manual_seed(0), dtype=torch.float64
-    )
+    layer = qt.QuaternionLinear(50, 60, linearity, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
     x = rng.normal(size=(200, 50, 4))
     y, weights = (
         layer(torch.tensor(x)).detach().numpy(),
@@ -38,11 +36,7 @@ def test_layers_follow_the_seed():
     ("options", "x_shape", "y_shape"),
     [
         ({}, (2, 4), (4,)),
-        (
-            {"hidden": (3, 2), "linearity": "semi", "linear_path": "wide", "activation": "logistic"},
-            (2, 3),
-            (2, 3),
-        ),
+        ({"hidden": (3, 2), "linearity": "semi", "linear_path": "wide", "activation": "logistic"}, (2, 3), (2, 3)),
         ({"solver": "gd", "neuron": "geometric", "output_activation": "tanh"}, (3,), (1, 4)),
     ],
 )
@@ -64,9 +58,7 @@ def test_automatic_derivatives_equal_the_numerical_ones(rng, options):
 
     point = torch.tensor(q)
     assert_allclose(
-        qt.derivative(on_tensors, point, **options),
-        ql.calculus.derivative(on_arrays, q, **options),
-        atol=1e-9,
+        qt.derivative(on_tensors, point, **options), ql.calculus.derivative(on_arrays, q, **options), atol=1e-9
     )
     assert_allclose(qt.jacobians(on_tensors, point), ql.calculus.jacobians(on_arrays, q), atol=1e-9)
     gradient = ql.calculus.gradient(lambda p: on_arrays(p).sum(), q)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from quatlearn.errors import InputError
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
 
 
 def as_floats(values: Any, name: str) -> Array:
@@ -18,7 +18,7 @@ def as_floats(values: Any, name: str) -> Array:
     if hasattr(values, "to_numpy"):
         values = values.to_numpy(na_value=np.nan)
     elif isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
         if array.dtype.name == "quaternion":
@@ -38,9 +38,7 @@ def as_quaternions(values: Any, name: str) -> Array:
     return array
 
 
-def as_vectors(
-    values: Any, name: str, ndim: Collection[int] = (2, 3), largest: float | None = math.inf
-) -> Array:
+def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3), largest: float | None = math.inf) -> Array:
     """Data for a learner: a last axis of 3 or 4, kept as it is. NaN may occur, infinity may not.
 
     `largest=None` leaves the values unread, for a caller that checks them as it goes.
@@ -55,9 +53,7 @@ def as_vectors(
     # Two reductions that skip NaN, so that a long record needs no mask of its own size.
     if largest and array.size and max(np.fmax.reduce(array, None), -np.fmin.reduce(array, None)) >= largest:
         place = tuple(np.argwhere(np.abs(array) >= largest)[0])
-        found = (
-            "infinity" if np.isinf(array[place]) else f"{array[place]:g}, beyond the limit of {largest:g},"
-        )
+        found = "infinity" if np.isinf(array[place]) else f"{array[place]:g}, beyond the limit of {largest:g},"
         raise InputError(f"{name} holds {found} in row {place[0]}; mark missing values with NaN")
     return array
 
@@ -79,9 +75,7 @@ def whole_number(value: Any, name: str, low: int = 1, high: float = math.inf) ->
     return int(value)
 
 
-def real_number(
-    value: Any, name: str, low: float = 0.0, high: float = math.inf, *, above: bool = False
-) -> float:
+def real_number(value: Any, name: str, low: float = 0.0, high: float = math.inf, *, above: bool = False) -> float:
     """A finite argument from `low` to `high`; with `above`, `low` itself is refused."""
     number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
     if not math.isfinite(number) or not low <= number <= high or (above and number == low):

@@ -50,6 +50,6 @@ def restore(kind: type[Model], params: dict[str, Any], state: State) -> Model:
 def fill_arrays(blank: dict[str, Any], saved: dict[str, Any]) -> None:
     """Copy saved arrays into blank ones. Kernels check no bounds, so every shape has to agree."""
     for name, array in blank.items():
-        if np.shape(saved.get(name)) != array.shape:
+        if name not in saved or np.shape(saved[name]) != array.shape:
             raise InputError(f"the saved state's {name!r} does not fit the model's parameters")
         array[...] = saved[name]

@@ -48,9 +48,7 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
         check_is_fitted(self)
         inputs = _data(X, "X")
         if inputs.shape[1:] != self.input_shape_:
-            raise InputError(
-                f"X must have rows shaped {self.input_shape_}, as in fit, not {inputs.shape[1:]}"
-            )
+            raise InputError(f"X must have rows shaped {self.input_shape_}, as in fit, not {inputs.shape[1:]}")
         if is_dask(inputs):
             return self._predict_lazily(inputs)
         result = np.empty((len(inputs), *self.target_shape_))
@@ -98,9 +96,7 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:
         inputs, targets = _data(X, "X"), _data(y, "y")
         if len(inputs) != len(targets) or not len(inputs):
-            raise InputError(
-                f"X and y must have equally many rows, and some, not {len(inputs)} and {len(targets)}"
-            )
+            raise InputError(f"X and y must have equally many rows, and some, not {len(inputs)} and {len(targets)}")
         return inputs, targets
 
     def _forget(self) -> None:

@@ -73,9 +73,7 @@ class Rows:
     def sum(self, function: PieceFunction, merge: Merge = add) -> Terms:
         pieces = [slice(start, start + self.piece) for start in range(0, len(self), self.piece)]
         threads = min(self._threads, len(pieces))
-        return _tree_sum(
-            map_ahead(lambda at: on_piece(function, self.x[at], self.y[at]), pieces, threads), merge
-        )
+        return _tree_sum(map_ahead(lambda at: on_piece(function, self.x[at], self.y[at]), pieces, threads), merge)
 
     @contextmanager
     def in_parallel(self) -> Iterator[None]:

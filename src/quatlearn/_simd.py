@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from quatlearn._checks import Array
 from quatlearn._compile import inlined
@@ -22,6 +22,9 @@ from quatlearn._compile import inlined
 Instruction = Callable[[Any, Any, Any], Any]  # takes LLVM's builder and two vectors
 
 LANES = 8
+
+# An intrinsic is written with a typing context first, and called without it. Type checkers cannot follow that.
+intrinsic: Any = extending.intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDEX = ir.IntType(32)
 
@@ -70,9 +73,7 @@ def _swapped(builder: Any, vector: Any, bits: int) -> Any:
 
 def _call(builder: Any, name: str, vectors: Any) -> Any:
     kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), vectors
-    )
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), vectors)
 
 
 @intrinsic
@@ -109,9 +110,7 @@ def splat(_: Any, number: Any) -> Any:
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the machine can."""
-    return _lanes(a, b, c), lambda context, builder, signature, arguments: _call(
-        builder, "fmuladd", arguments
-    )
+    return _lanes(a, b, c), lambda context, builder, signature, arguments: _call(builder, "fmuladd", arguments)
 
 
 @intrinsic(prefer_literal=True)
@@ -155,9 +154,7 @@ def pack(_: Any, numbers: Any) -> Any:
 @intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
     """One lane's number."""
-    return types.float64(
-        _lanes, types.intp
-    ), lambda context, builder, signature, pair: builder.extract_element(*pair)
+    return types.float64(_lanes, types.intp), lambda context, builder, signature, pair: builder.extract_element(*pair)
 
 
 def _choice(comparison: str) -> Instruction:

@@ -155,9 +155,5 @@ def check_derivative(
 
     passed = error(numerical) <= tolerance
     conventions = [(c, s) for s in ("right", "left") for c in (False, True)]
-    fits = [
-        f"it fits conj={c}, side={s!r}"
-        for c, s in conventions
-        if error(combine(slopes, basis, c, s)) <= tolerance
-    ]
+    fits = [f"it fits conj={c}, side={s!r}" for c, s in conventions if error(combine(slopes, basis, c, s)) <= tolerance]
     return DerivativeCheck(passed, error(numerical), numerical, fits[0] if fits and not passed else "")

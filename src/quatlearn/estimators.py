@@ -69,7 +69,7 @@ class LinearRegression(QuaternionRegressor):
         loss = np.square(triangle[:, width:] - triangle[:, :width] @ matrix.T).sum() / (2 * count)
         self._allocate(inputs.shape[1:], targets.shape[1:])
         self.linearity_, self.matrix_[...], self.loss_curve_[0] = self.linearity, matrix, loss
-        self.intercept_.flat = centre[width:] - matrix @ centre[:width]
+        self.intercept_.flat[:] = centre[width:] - matrix @ centre[:width]
         return self
 
     @property

@@ -21,9 +21,7 @@ def _finite(values: ArrayLike, name: str) -> Array:
 def _blocks(A: ArrayLike, B: Block, C: Block, D: Block) -> Array:
     """The four matrices stacked as (4, m, p, 4), with zeros for None."""
     first = _finite(A, "A")
-    others = [
-        np.zeros_like(first) if m is None else _finite(m, n) for m, n in zip((B, C, D), "BCD", strict=True)
-    ]
+    others = [np.zeros_like(first) if m is None else _finite(m, n) for m, n in zip((B, C, D), "BCD", strict=True)]
     if first.ndim != 3 or any(other.shape != first.shape for other in others):
         shapes = ", ".join(str(matrix.shape) for matrix in (first, *others))
         raise InputError(f"A, B, C and D must share one shape (m, p, 4), not {shapes}")
@@ -64,9 +62,7 @@ def lstsq(A: ArrayLike, b: ArrayLike, damping: float = 0.0) -> Array:
     return widely_linear_lstsq(A, None, None, None, b, damping)
 
 
-def widely_linear_lstsq(
-    A: ArrayLike, B: Block, C: Block, D: Block, b: ArrayLike, damping: float = 0.0
-) -> Array:
+def widely_linear_lstsq(A: ArrayLike, B: Block, C: Block, D: Block, b: ArrayLike, damping: float = 0.0) -> Array:
     """Xu's Lemma 1: the shortest q that minimises |b - (A q + B q^i + C q^j + D q^k)|^2 + damping |q|^2.
 
     It is solved by SVD and not by the normal equation (21), so any rank will do.
@@ -96,4 +92,4 @@ def h11_from_gram(gram: Array) -> Array:
     """H11 from the real G = J'J: each 4 x 4 block's nearest left multiplication."""
     size = len(gram) // 4
     blocks = gram.reshape(size, 4, size, 4)
-    return sum(blocks[:, :, :, c].swapaxes(1, 2) @ turn for c, turn in enumerate(right_matrix(UNITS))) / 4
+    return np.mean([blocks[..., c].swapaxes(1, 2) @ turn for c, turn in enumerate(right_matrix(UNITS))], axis=0)

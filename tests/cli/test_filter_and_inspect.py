@@ -16,9 +16,7 @@ def noisy(saved, rng):
     """A tone under noise that a reference sensor also hears."""
     reference, tone = 30 * rng.normal(size=(3000, 3)), np.sin(0.3 * np.arange(3000)[:, None] + [0, 1, 2])
     measured = tone + np.roll(reference, 2, axis=0) @ rng.normal(size=(3, 3))
-    return saved(
-        pd.DataFrame(np.hstack([measured, reference]), columns=["x", "y", "z", "rx", "ry", "rz"])
-    ), tone
+    return saved(pd.DataFrame(np.hstack([measured, reference]), columns=["x", "y", "z", "rx", "ry", "rz"])), tone
 
 
 @pytest.mark.parametrize("curve", ["curve.csv", "curve.png"])
@@ -50,13 +48,7 @@ def test_filter_refuses_bad_options(cli, noisy, tmp_path, options, cause):
 def test_inspect_finds_flips_and_gaps_and_its_command_runs(cli, saved):
     angles = 0.02 * np.arange(200)
     table = pd.DataFrame(
-        {
-            "Time (ms)": 20 * np.arange(200),
-            "q x": np.sin(angles),
-            "q y": 0.0,
-            "q z": 0.0,
-            "q w": np.cos(angles),
-        }
+        {"Time (ms)": 20 * np.arange(200), "q x": np.sin(angles), "q y": 0.0, "q z": 0.0, "q w": np.cos(angles)}
     )
     table.iloc[50:60, 1:] *= -1
     path = saved(table.drop(range(100, 103)), "my head.csv")

@@ -25,25 +25,12 @@ def test_demo_prints_every_model_and_the_next_value(cli):
 def test_json_and_csv_follow_the_users_column_order(cli, frame, saved, tmp_path):
     order = ["Ts", "Ux", "Uz"]
     result = cli(
-        "forecast",
-        saved(frame),
-        "--columns",
-        "ts,Ux,3",
-        "--horizon",
-        "0.3s",
-        "--json",
-        "--out",
-        tmp_path / "out.csv",
+        "forecast", saved(frame), "--columns", "ts,Ux,3", "--horizon", "0.3s", "--json", "--out", tmp_path / "out.csv"
     )
     answer, table = json.loads(result.stdout), pd.read_csv(tmp_path / "out.csv", parse_dates=[2, 3])
     values = frame[order].to_numpy()
     ahead = ql.Forecaster(3).run(values)
-    assert (answer["rows"], answer["columns"], answer["horizon"], list(answer["models"])) == (
-        600,
-        order,
-        3,
-        MODELS,
-    )
+    assert (answer["rows"], answer["columns"], answer["horizon"], list(answer["models"])) == (600, order, 3, MODELS)
     assert answer["models"]["auto"]["rmse"] == pytest.approx(
         np.sqrt(np.square(values[420:] - ahead[417:-3]).sum(axis=1).mean())
     )
@@ -94,19 +81,13 @@ def test_orientations_are_recognised_with_their_scalar(cli, saved, tmp_path, rng
     expected = ql.to_scalar_last(ql.Forecaster(10, orientation=True).run(ql.from_scalar_last(q)))
     assert_allclose(pd.read_csv(tmp_path / "out.csv")[["qx", "qy", "qz", "qw"]], expected, atol=1e-6)
     degrees = json.loads(result.stdout)["models"]["auto"]["degrees"]
-    assert (
-        json.loads(cli("forecast", bare, "--scalar", "s", "--json").stdout)["models"]["auto"]["degrees"]
-        == degrees
-    )
+    assert json.loads(cli("forecast", bare, "--scalar", "s", "--json").stdout)["models"]["auto"]["degrees"] == degrees
     assert not json.loads(cli("forecast", named, "--no-orientation", "--json").stdout)["orientation"]
 
 
 def test_a_constant_signal_still_gives_valid_json(cli, saved):
     result = cli("forecast", saved(pd.DataFrame(np.ones((99, 3)), columns=list("xyz"))), "--json")
-    assert json.loads(result.stdout, parse_constant=pytest.fail)["models"]["auto"] == {
-        "gain_db": None,
-        "rmse": 0,
-    }
+    assert json.loads(result.stdout, parse_constant=pytest.fail)["models"]["auto"] == {"gain_db": None, "rmse": 0}
 
 
 @pytest.mark.parametrize(
@@ -126,9 +107,7 @@ def test_a_constant_signal_still_gives_valid_json(cli, saved):
         (["wind.csv", "--resume", "wind.csv"], "not a quatlearn model"),
     ],
 )
-def test_bad_input_gives_status_2_one_message_and_no_file(
-    cli, frame, saved, tmp_path, monkeypatch, arguments, cause
-):
+def test_bad_input_gives_status_2_one_message_and_no_file(cli, frame, saved, tmp_path, monkeypatch, arguments, cause):
     original = saved(frame).read_bytes()
     monkeypatch.chdir(tmp_path)
     result = cli("forecast", *arguments, "--out", "out.csv")
@@ -147,10 +126,7 @@ def test_a_saved_model_goes_on_in_the_next_file_and_only_there(cli, frame, saved
     ]:
         refused = cli("forecast", path, "--resume", model, *options)
         assert refused.exit_code == 2 and cause in refused.stderr
-    assert (
-        cli("forecast", second, "--resume", model, "--save", model, "--out", tmp_path / "out.csv").exit_code
-        == 0
-    )
+    assert cli("forecast", second, "--resume", model, "--save", model, "--out", tmp_path / "out.csv").exit_code == 0
     values = frame.iloc[:, 1:].to_numpy(copy=True)
     values[300:305] = np.nan
     assert_allclose(pd.read_csv(tmp_path / "out.csv").iloc[:, 4:8], ql.Forecaster(3).run(values)[305:])
@@ -163,13 +139,9 @@ def test_the_report_is_self_contained_and_names_stay_text(cli, frame, saved, tmp
     result = cli("forecast", path, "--report", tmp_path / "r.html", "--out", tmp_path / "out.csv")
     page = (tmp_path / "r.html").read_text("utf-8")
     assert all(name in result.stdout for name in names)
-    assert (
-        "&lt;b&gt;u&lt;/b&gt;" in page and "<b>" not in page and "http" not in page and "<script" not in page
-    )
+    assert "&lt;b&gt;u&lt;/b&gt;" in page and "<b>" not in page and "http" not in page and "<script" not in page
     assert "5 rows have missing values" in page and re.search(r"beat .*VAR", page)
-    pictures = [
-        ElementTree.fromstring(base64.b64decode(code)) for code in re.findall(r'base64,([^"]+)', page)
-    ]
+    pictures = [ElementTree.fromstring(base64.b64decode(code)) for code in re.findall(r'base64,([^"]+)', page)]
     assert len(pictures) == 4 and set(names) <= set(pictures[0].itertext())
     header = next(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
     assert header[4:8] == ["<b>u</b>", "$x^$", "'=1+1", "[red]a"]

@@ -46,10 +46,7 @@ def test_a_loggers_preamble_and_its_faults_line_by_line():
         '"TIMESTAMP","RECORD","Ux","Uy","Uz"',
         '"TS","RN","m/s","m/s","m/s"',
     ]
-    lines += [
-        f'"2025-01-01 00:00:{row:02}",{row},{row},{ {5: "1.2.3", 6: -9999}.get(row, 0.5) },0'
-        for row in range(9)
-    ]
+    lines += [f'"2025-01-01 00:00:{row:02}",{row},{row},{ {5: "1.2.3", 6: -9999}.get(row, 0.5) },0' for row in range(9)]
     table, remarks = live([*(line + "\r\n" for line in lines), '"2025-01-01 00:'])
     assert table["Ux"].tolist() == list(range(9)) and (table["Uy"] == 0.5).all()
     assert "line 9" in " ".join(remarks) and "cut off" in remarks[-1]
@@ -82,28 +79,12 @@ def test_memory_stays_constant(rng):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGTERM")
 def test_each_forecast_is_written_at_once_and_a_stop_saves_the_model(tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "quatlearn",
-        "forecast",
-        "-",
-        "--horizon",
-        "1",
-        "--save",
-        tmp_path / "model",
-    ]
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
-    ) as process:
+    command = [sys.executable, "-m", "quatlearn", "forecast", "-", "--horizon", "1", "--save", tmp_path / "model"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1) as process:
         process.stdin.write("x,y,z\n1,2,3\n")
         assert process.stdout.readline().startswith("origin,target,x,y,z")
         for row in range(3):
-            assert np.array(process.stdout.readline().split(",")[:3], float).tolist() == [
-                row,
-                row + 1,
-                row + 1,
-            ]
+            assert np.array(process.stdout.readline().split(",")[:3], float).tolist() == [row, row + 1, row + 1]
             process.stdin.write(f"{row + 2},2,3\n")
         process.stdout.readline()
         process.terminate()

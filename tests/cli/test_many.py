@@ -9,19 +9,20 @@ def test_a_bad_file_stops_nothing_and_a_rerun_skips_the_finished(cli, frame, sav
     good = saved(frame[:200], "a.csv")
     saved(frame[200:400], "b.csv")
     (tmp_path / "c.csv").write_text("no numbers")
-    command = ["forecast", tmp_path, "--horizon", 2, "--jobs", jobs, "--out", tmp_path / "summary.csv"]
+    command = ["forecast", tmp_path, "--horizon", 8, "--jobs", jobs, "--out", tmp_path / "summary.csv"]
     result = cli(*command)
     summary = pd.read_csv(tmp_path / "summary.csv")
     assert result.exit_code == 2 and "c.csv: it holds no rows" in result.stderr
     assert summary["status"].tolist() == ["done", "done", "failed"]
-    alone = json.loads(cli("forecast", good, "--horizon", 2, "--json").stdout)
+    alone = json.loads(cli("forecast", good, "--horizon", 8, "--json").stdout)
     assert summary["auto_gain_db"][0] == pytest.approx(alone["models"]["auto"]["gain_db"])
 
     saved(frame[400:], "c.csv")
     rerun = cli(*command, "--json")
     assert rerun.exit_code == 0 and "Skipping 2 files" in rerun.stderr
     assert [row["rows"] for row in json.loads(rerun.stdout)] == [200] * 3
-    assert pd.read_csv(tmp_path / "summary.csv")["auto_rmse"][0] == summary["auto_rmse"][0]
+    kept = pd.read_csv(tmp_path / "summary.csv").filter(like="gain")[:2]
+    assert kept.equals(summary.filter(like="gain")[:2]) and (kept < 0).any(axis=None)
 
 
 def test_other_options_redo_the_work_and_a_recording_is_never_overwritten(cli, frame, saved, tmp_path):

@@ -29,6 +29,14 @@ def test_qrls_is_batch_weighted_least_squares(rng, linearity, forgetting):
     assert_allclose(model.weights[1].reshape(-1, 4), expected, atol=1e-7 if forgetting == 1 else 1e-13)
 
 
+def test_the_silent_real_part_of_3d_data_does_not_hold_the_weights(rng, linearity):
+    x, d = rng.normal(size=(2, 5000, 4)) * [0, 1, 1, 1]
+    model = ql.QRLS(2, 0.995, linearity)
+    model.run(x[:, 1:], d[:, 1:])
+    expected = twin.weighted_least_squares(twin.regressors(x, 2, linearity), d, 0.995 ** np.arange(5000.0)[::-1])
+    assert_allclose(model.weights.reshape(-1, 4), expected, atol=1e-12)
+
+
 def test_qrls_with_an_intercept_is_batch_least_squares(rng, linearity):
     x, d = rng.normal(size=(2, 3000, 4)) + 2
     model = ql.QRLS(2, 1, linearity, intercept=True)
@@ -41,9 +49,7 @@ def test_qrls_with_an_intercept_is_batch_least_squares(rng, linearity):
 @both_kinds
 def test_the_output_comes_from_the_weights_before_the_sample(system, kind, linearity):
     x, weights, noise = system
-    result = kind(4, linearity=linearity).run(
-        x[:300], (moving_average(x, weights) + noise)[:300], trajectory=True
-    )
+    result = kind(4, linearity=linearity).run(x[:300], (moving_average(x, weights) + noise)[:300], trajectory=True)
     expected = mul(result.weights[:-1].reshape(299, -1, 4), twin.regressors(x[:300], 4, linearity)[1:])
     assert_allclose(result.output[1:], expected.sum(axis=1), atol=1e-9)
 

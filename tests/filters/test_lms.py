@@ -27,9 +27,7 @@ def test_rules_equal_the_twins(rng, name, linearity, taps, sensors):
 def test_the_generic_rule_is_27(rng, coefficients):
     x, d = rng.normal(size=(2, 100, 4))
     errors, _ = twin.lms(twin.generic_update(*coefficients), twin.regressors(x, 2, "wide"), d, 0.01)
-    assert_allclose(
-        ql.GenericQLMS(2, 0.01, "wide", coefficients=coefficients).run(x, d).error, errors, atol=1e-12
-    )
+    assert_allclose(ql.GenericQLMS(2, 0.01, "wide", coefficients=coefficients).run(x, d).error, errors, atol=1e-12)
 
 
 @pytest.mark.parametrize("linearity", ["strict", "wide"])
@@ -73,9 +71,7 @@ def test_divergence_names_a_stable_step_and_leaves_a_usable_filter(chunk, linear
     x, d, model = 30 * x, 30 * d, ql.IQLMS(5, 0.01, linearity)
     with pytest.raises(ql.DivergenceError, match=r"at sample \d+.*step=") as caught:
         for start in range(0, 2000, chunk):
-            model.update(x[start], d[start]) if chunk == 1 else model.run(
-                x[start:][:chunk], d[start:][:chunk]
-            )
+            model.update(x[start], d[start]) if chunk == 1 else model.run(x[start:][:chunk], d[start:][:chunk])
     assert np.abs(model.weights).max() < 10
     model.step = caught.value.stable_step
     assert ql.prediction_gain(d[-500:], model.run(x, d).output[-500:]) > 20

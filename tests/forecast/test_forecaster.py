@@ -27,9 +27,7 @@ def test_it_comes_close_to_the_best_possible_on_a_known_process(rng):
 
 def test_it_finds_nothing_in_a_random_walk_and_loses_little(rng):
     walk = rng.normal(size=(8000, 4)).cumsum(axis=0)
-    assert late_gain(walk, ql.Forecaster(10).run(walk), 10) == pytest.approx(
-        late_gain(walk, walk, 10), abs=0.2
-    )
+    assert late_gain(walk, ql.Forecaster(10).run(walk), 10) == pytest.approx(late_gain(walk, walk, 10), abs=0.2)
 
 
 def test_it_uses_one_sensor_to_forecast_another(rng):
@@ -94,9 +92,7 @@ def test_trouble_is_survived_at_any_scale(trouble):
 
 @pytest.mark.parametrize("coverage", [0.9, 0.6])
 def test_intervals_cover_heavy_tails_of_changing_size(rng, coverage):
-    signal = (rng.standard_t(3, (8000, 3)) * np.exp(2 * np.sin(np.arange(8000) / 300))[:, None]).cumsum(
-        axis=0
-    )
+    signal = (rng.standard_t(3, (8000, 3)) * np.exp(2 * np.sin(np.arange(8000) / 300))[:, None]).cumsum(axis=0)
     _, lower, upper = ql.Forecaster(5, coverage=coverage).run_intervals(signal)
     inside = (lower[:-5] <= signal[5:]) & (signal[5:] <= upper[:-5])
     assert inside[1000:].mean() == pytest.approx(coverage, abs=0.01)
@@ -110,9 +106,7 @@ def test_orientations_may_flip_their_sign(rng):
     assert_array_equal(ahead * signs, ql.Forecaster(5, orientation=True).run(smooth))
     assert_allclose(ql.norm(ahead), 1)
     assert ((ahead * smooth * signs).sum(axis=1) > 0).all()
-    assert ql.angle_error(smooth[1005:], ahead[1000:-5]) < 0.1 * ql.angle_error(
-        smooth[1005:], smooth[1000:-5]
-    )
+    assert ql.angle_error(smooth[1005:], ahead[1000:-5]) < 0.1 * ql.angle_error(smooth[1005:], smooth[1000:-5])
 
 
 @pytest.mark.parametrize(

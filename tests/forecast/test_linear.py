@@ -42,13 +42,10 @@ def test_a_bank_solves_every_nested_ridge_regression(rng, structure):
             expected = ridge_forecast([(u[:-4], y)], u[-1], weights, lags)
         elif structure == "strict":
             u, y = u @ UNITS[1:], y @ UNITS[1:]
-            expected = ridge_forecast(
-                [(mul(u[:-4], unit), mul(y, unit)) for unit in UNITS], u[-1], weights, lags
-            )[1:]
+            expected = ridge_forecast([(mul(u[:-4], unit), mul(y, unit)) for unit in UNITS], u[-1], weights, lags)[1:]
         else:
             shared = structure == "shared"
             expected = [
-                ridge_forecast(axes if shared else [axes[c]], u[-1, :, c, None], weights, lags)
-                for c in range(3)
+                ridge_forecast(axes if shared else [axes[c]], u[-1, :, c, None], weights, lags) for c in range(3)
             ]
         assert_allclose(forecasts[-1, 1, :, expert], expected * scale, rtol=1e-7)

@@ -9,10 +9,7 @@ NAMES = ["Ux", "Uy", "Uz"]
 def lines(separator=",", number=str, times=None):
     """A header, and rows of time and vector."""
     times = [f"{row / 10:.1f}" for row in range(len(VALUES))] if times is None else times
-    rows = [
-        separator.join([str(time), *map(number, row)])
-        for time, row in zip(times, VALUES.tolist(), strict=True)
-    ]
+    rows = [separator.join([str(time), *map(number, row)]) for time, row in zip(times, VALUES.tolist(), strict=True)]
     return [separator.join(["time", *NAMES]), *rows]
 
 

@@ -25,9 +25,7 @@ MODELS = {
     "qrls": ql.QRLS(2, intercept=True),
     "bank": ql.FilterBank(ql.QRLS(1)),
     "linear": ql.LinearRegression("semi"),
-    "network": ql.QuaternionMLP(
-        (2, 2), max_iter=3, random_state=0, linear_path="wide", validation_fraction=0.2
-    ),
+    "network": ql.QuaternionMLP((2, 2), max_iter=3, random_state=0, linear_path="wide", validation_fraction=0.2),
     "forecaster": ql.Forecaster(2),
 }
 

@@ -55,9 +55,7 @@ def test_every_format_gives_the_same_values_and_a_cut_one_an_error(tmp_path, nam
         ql.read(path)
 
 
-@pytest.mark.parametrize(
-    ("kind", "full", "zero"), [(np.int16, 2**15, 0), (np.uint8, 128, 128), (np.float32, 1, 0)]
-)
+@pytest.mark.parametrize(("kind", "full", "zero"), [(np.int16, 2**15, 0), (np.uint8, 128, 128), (np.float32, 1, 0)])
 def test_wav_is_scaled_to_full_range(tmp_path, kind, full, zero):
     samples = np.tile([-1, -0.5, 0, 0.5], (9, 1))
     wavfile.write(tmp_path / "a.wav", 8000, (samples * full + zero).astype(kind))

@@ -6,9 +6,7 @@ from tests.io.samples import write
 
 
 def file_with(folder, header, columns=None):
-    numbers = (
-        np.random.default_rng(0).normal(size=(30, header.count(",") + 1)) if columns is None else columns
-    )
+    numbers = np.random.default_rng(0).normal(size=(30, header.count(",") + 1)) if columns is None else columns
     return write(folder, [header, *(",".join(f"{v:.4f}" for v in row) for row in numbers)])
 
 

@@ -48,10 +48,7 @@ def flip_a_bit(path):
         (lambda path: path.write_bytes(b""), "truncated"),
         (flip_a_bit, "damaged"),
         (lambda path: repack(path, lambda header, arrays: arrays["array1"].fill(1)), "altered"),
-        (
-            lambda path: repack(path, lambda header, _: header["content"]["model"]["params"].update(taps=9)),
-            "altered",
-        ),
+        (lambda path: repack(path, lambda header, _: header["content"]["model"]["params"].update(taps=9)), "altered"),
         (lambda path: repack(path, lambda header, _: header.update(version=VERSION + 1)), "newer"),
         (lambda path: np.savez(path, weights=np.ones(4)), "not a quatlearn model"),
         (lambda path: path.write_bytes(pickle.dumps(ql.QRLS())), "not a quatlearn model"),

@@ -42,14 +42,15 @@ SPELLINGS = {
     "empty rows": [HEADER, ",,,", *ROWS[:9], ",,,", *ROWS[9:], ",,,"],
     "trailing separators": [HEADER, *(row + ",," for row in ROWS)],
     "preamble": ["Logger 7,,,", "rate,10,,", "1,2,3,4", "a,b,c,d", "", *CLEAN],
+    "rows of settings": ["samples,60,60,60", "start,0,0,0", "step,1,1,1", "gain,2,2,2", *CLEAN],
+    "dashes below": [HEADER, ",-,-,-", *ROWS],
+    "row numbers of R": ['"time" "Ux" "Uy" "Uz"', *(f'"{n}" {row}' for n, row in enumerate(lines(" ")[1:], 1))],
+    "another code page": ("Измерение ветра на мачте\n" + TEXT).encode("cp1251"),
     "names in a comment": ["# run number four today", "# time Ux Uy Uz", *ROWS],
     "units below": [HEADER, "s,m/s,m/s,m/s", ",CSAT,CSAT,CSAT", *ROWS],
     "padded names": ['"Time" , " UX ",uy ,Uz [m/s]', *ROWS],
     "spaced units": ["time (s) Ux (m/s) Uy (m/s) Uz (m/s)", *lines(" ")[1:]],
-    "text columns": [
-        f"tag,{HEADER},note",
-        *(f'DATA,{row},"ok, {n % 2 * "so, so"}"' for n, row in enumerate(ROWS)),
-    ],
+    "text columns": [f"tag,{HEADER},note", *(f'DATA,{row},"ok, {n % 2 * "so, so"}"' for n, row in enumerate(ROWS))],
     "ragged notes": [HEADER + ",event", *(row + ",start" * (n == 7) for n, row in enumerate(ROWS))],
     "newest first": [HEADER, *ROWS[::-1]],
     "closing zeros": [*CLEAN, "0,0,0,0"],
@@ -95,8 +96,7 @@ def test_nines_among_raw_counts_are_readings(tmp_path, rng):
 
 @pytest.mark.parametrize("small_blocks", [False, True])
 @pytest.mark.parametrize(
-    ("line", "missing"),
-    [("4.8,1,ERR,1200", 1), ("4.8,1,1200", 3), ("4.8,1,-24.9,1,-2,1200", 3), ('4.8,1,"-2', 3)],
+    ("line", "missing"), [("4.8,1,ERR,1200", 1), ("4.8,1,1200", 3), ("4.8,1,-24.9,1,-2,1200", 3), ('4.8,1,"-2', 3)]
 )
 def test_a_damaged_row_is_a_gap_with_its_line_number(tmp_path, monkeypatch, small_blocks, line, missing):
     if small_blocks:
@@ -114,6 +114,12 @@ def test_text_between_the_rows_is_left_out_and_reported(tmp_path, extra, number)
     with pytest.warns(ql.ReadWarning, match=f"line {number}"):
         values = ql.read(write(tmp_path, [*CLEAN[: number - 1], extra, *CLEAN[number - 1 :]])).values
     assert_allclose(values, VALUES)
+
+
+def test_a_row_of_totals_is_no_sample(tmp_path):
+    with pytest.warns(ql.ReadWarning) as caught:
+        assert_allclose(ql.read(write(tmp_path, [*CLEAN, "Total,60,-120,72000"])).values, VALUES)
+    assert "no time: line 62" in str(caught[-1].message)
 
 
 @pytest.mark.parametrize("cut", [1, 5, 9, 14])

@@ -23,6 +23,7 @@ TIMES = pd.date_range("2024-02-01 23:59:50", periods=60, freq="500ms", unit="ns"
         "%d/%m/%Y %H:%M:%S.%f",
         "%m/%d/%Y %H:%M:%S.%f",
         "%m/%d/%y %I:%M:%S.%f %p",
+        "%Y%m%d%H%M%S.%f",
         "%d-%b-%Y %H:%M:%S.%f",
     ],
 )
@@ -50,9 +51,7 @@ def test_numbers_and_times_of_day(tmp_path, stamps):
 
 
 def test_one_name_over_a_date_and_a_time(tmp_path):
-    recording = ql.read(
-        write(tmp_path, lines(" ", times=TIMES.strftime("%Y-%m-%d %H:%M:%S.%f"))), ["Ux", "Uy", "Uz"]
-    )
+    recording = ql.read(write(tmp_path, lines(" ", times=TIMES.strftime("%Y-%m-%d %H:%M:%S.%f"))), ["Ux", "Uy", "Uz"])
     assert (recording.time == TIMES).all()
     assert_allclose(recording.values, VALUES)
 

@@ -40,10 +40,7 @@ def test_mixed_precision_loses_nothing_in_the_final_fit(rng):
 
 
 def test_units_and_offsets_do_not_matter(saito):
-    units, net = (
-        np.array([1e-9, 1, 1e6, 3]),
-        ql.QuaternionMLP((3,), max_iter=5, random_state=0, precision="double"),
-    )
+    units, net = (np.array([1e-9, 1, 1e6, 3]), ql.QuaternionMLP((3,), max_iter=5, random_state=0, precision="double"))
     plain = net.fit(*saito[:2]).predict(saito[2])
     inputs, targets, unseen = ((part + 300) * units for part in saito[:3])
     assert_allclose(net.fit(inputs, targets).predict(unseen) / units - 300, plain, atol=1e-6)

@@ -46,11 +46,7 @@ def test_qbp_and_gqbp_are_16_and_17(rng, neuron, batch):
     q = net.parameters_.copy()
     for start in range(0, 5, batch):
         rows = slice(start, start + batch)
-        q += (
-            0.1
-            * xu.descent(*linearise(q, inputs[rows], targets[rows], neuron == "geometric"))
-            / len(inputs[rows])
-        )
+        q += 0.1 * xu.descent(*linearise(q, inputs[rows], targets[rows], neuron == "geometric")) / len(inputs[rows])
     one_step(net, inputs, targets)
     assert_allclose(net.parameters_, q, atol=1e-12)
     assert_allclose(net.predict(inputs).reshape(-1, 4), xu.network(q, inputs, HIDDEN, neuron == "geometric"))

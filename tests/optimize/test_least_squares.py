@@ -63,9 +63,7 @@ def test_a_fixed_length_gives_the_printed_step(solver, jac):
 
 def test_iteration_38_diverges_as_printed():
     residual = PROBLEMS["lopsided"][0]
-    assert ql.least_squares(residual, ONE, "gn-approx", step_length=1, max_iter=1).x[0] == pytest.approx(
-        1 - 4 / 1.03
-    )
+    assert ql.least_squares(residual, ONE, "gn-approx", step_length=1, max_iter=1).x[0] == pytest.approx(1 - 4 / 1.03)
     fit = ql.least_squares(residual, ONE, "gn-approx", step_length=1)
     assert not fit.success and "diverged" in fit.reason
 
@@ -73,9 +71,7 @@ def test_iteration_38_diverges_as_printed():
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
 @pytest.mark.parametrize("solver", ["lm", "gd"])
 def test_units_do_not_matter(unit, solver):
-    fit = ql.least_squares(
-        lambda q: mul(q, q) - unit**2 * mul(TRUTH[0], TRUTH[0]), unit * (TRUTH[0] + 0.2), solver
-    )
+    fit = ql.least_squares(lambda q: mul(q, q) - unit**2 * mul(TRUTH[0], TRUTH[0]), unit * (TRUTH[0] + 0.2), solver)
     assert fit.success
     assert_allclose(fit.x / unit, TRUTH[0], atol=1e-7)
 
@@ -90,9 +86,7 @@ def test_the_dual_form_takes_the_same_step(rng, decay):
 
 def test_every_stop_has_its_reason():
     residual, start, _ = PROBLEMS["curved valley"]
-    stopped = ql.least_squares(
-        residual, start, callback=lambda q, step: step.number == 2 and q.shape == (2, 4)
-    )
+    stopped = ql.least_squares(residual, start, callback=lambda q, step: step.number == 2 and q.shape == (2, 4))
     assert (stopped.n_iter, stopped.success) == (2, False) and "callback" in stopped.reason
     assert "max_iter" in ql.least_squares(residual, start, max_iter=1).reason
     wrong = ql.least_squares(PROBLEMS["noisy"][0], TRUTH, jac=lambda q: BLOCKS)

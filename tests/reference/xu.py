@@ -83,6 +83,4 @@ def ghr_jacobians(g, q):
     """Definition 1 for each mu in 1, i, j, k. The real partials come from a complex step, so are exact."""
     shifts = np.eye(q.size).reshape(-1, *q.shape)
     partials = np.array([g(q + 1e-30j * shift).imag * 1e30 for shift in shifts]).reshape(len(q), 4, -1, 4)
-    return [
-        sum(mul(partials[:, c], conj(rot(UNITS[c], mu))) for c in range(4)).swapaxes(0, 1) / 4 for mu in UNITS
-    ]
+    return [sum(mul(partials[:, c], conj(rot(UNITS[c], mu))) for c in range(4)).swapaxes(0, 1) / 4 for mu in UNITS]

@@ -11,11 +11,7 @@ from quatlearn.cli.forecast import demo, forecast
 from quatlearn.cli.inspect import inspect
 from quatlearn.cli.reproduce import reproduce
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 for command in (demo, inspect, forecast, filter_, reproduce):
     app.command(command.__name__.rstrip("_"))(user_errors(command))
@@ -29,9 +25,7 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
     """Forecast and filter 3-D and 4-D signals."""
 

@@ -55,7 +55,7 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, _: event.Event) -> None:
             if not self.given:
                 self.given = True
-                remark("Compiling for this machine. Later runs start at once.")
+                remark("Compiling for this machine, which takes some seconds on the first run.")
 
         def on_end(self, _: event.Event) -> None:
             """The end needs no word."""
@@ -71,9 +71,7 @@ def progress() -> Iterator[Report]:
 
     console = _console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    bar = Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    )
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
     task = bar.add_task("", total=1.0)
 
     def report(stage: str, share: float) -> None:

@@ -27,9 +27,7 @@ def filter_(
     ],
     targets: Annotated[list[str], Option("--target", help="The signal to estimate or clean, likewise.")],
     out: Annotated[Path | None, Option(help="Write the estimate and the residual as CSV.")] = None,
-    curve: Annotated[
-        Path | None, Option(help="Write the learning curve, as .csv, .png, .svg or .pdf.")
-    ] = None,
+    curve: Annotated[Path | None, Option(help="Write the learning curve, as .csv, .png, .svg or .pdf.")] = None,
     method: Annotated[str, Option(help=", ".join(_METHODS))] = "qrls",
     taps: Annotated[int, Option(help="Length of the delay line.")] = 8,
     linearity: Annotated[str, Option(help="strict, semi or wide.")] = "wide",
@@ -37,8 +35,7 @@ def filter_(
     forgetting: Annotated[float | None, Option(help="For qrls.", show_default="0.999")] = None,
     huber: Annotated[float | None, Option(help="For spiky sensors; try 1.5.")] = None,
     intercept: Annotated[
-        bool | None,
-        Option(help="Whether the estimate takes in the target's offset.", show_default="if large"),
+        bool | None, Option(help="Whether the estimate takes in the target's offset.", show_default="if large")
     ] = None,
     save: Annotated[Path | None, Option(help="Save the filter at the end.")] = None,
     as_json: options.AsJson = False,
@@ -61,9 +58,7 @@ def filter_(
     if curve and curve.suffix.lower() not in (".csv", ".png", ".svg", ".pdf"):
         raise InputError(f"--curve must end in .csv, .png, .svg or .pdf, unlike {curve}")
     settings = {"step": step, "forgetting": forgetting, "huber": huber, "intercept": intercept}
-    model = _build(
-        method, taps, linearity, {name: value for name, value in settings.items() if value is not None}
-    )
+    model = _build(method, taps, linearity, {name: value for name, value in settings.items() if value is not None})
     with progress() as tell:
         result = filter_file(file, *sides, model, tell)
     for note in result.recording.notes:
@@ -109,8 +104,7 @@ def _print_scores(result: "Filtered", name: str, as_json: bool) -> None:
     target, estimate = (part[len(part) // 2 :] for part in (result.target, result.estimate))
     mean = np.nanmean(target, axis=0) + 0 * estimate  # missing wherever the estimate is
     scores = {
-        key: (prediction_gain(target, guess), rmse(target, guess))
-        for key, guess in [("mean", mean), (name, estimate)]
+        key: (prediction_gain(target, guess), rmse(target, guess)) for key, guess in [("mean", mean), (name, estimate)]
     }
     if as_json:
         models = {
@@ -120,9 +114,8 @@ def _print_scores(result: "Filtered", name: str, as_json: bool) -> None:
         about = {"rows": len(result.target), "input": result.input_names, "target": result.target_names}
         print(json.dumps({**about, "models": models}, indent=2))
         return
-    say(
-        f"{', '.join(result.target_names)} from {', '.join(result.input_names)}, scored on the second half of {len(result.target):,} rows\n"
-    )
+    say(f"{', '.join(result.target_names)} from {', '.join(result.input_names)}")
+    say(f"Scored on the second half of {len(result.target):,} rows\n")
     show_table(
         ["estimate", "gain (dB)", "RMS residual"],
         [[key, f"{gain:z.2f}", f"{error:#.4g}"] for key, (gain, error) in scores.items()],

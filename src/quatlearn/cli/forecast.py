@@ -20,8 +20,7 @@ if TYPE_CHECKING:
     from quatlearn.workflow.single import Outcome
 
 Horizon = Annotated[
-    list[str] | None,
-    Option(help="Samples ahead, or a time such as 0.5s. Several: 1,10,50.", show_default="10"),
+    list[str] | None, Option(help="Samples ahead, or a time such as 0.5s. Several: 1,10,50.", show_default="10")
 ]
 Out = Annotated[Path | None, Option(help="Write the forecasts as CSV; for many files, the summary.")]
 ReportFile = Annotated[Path | None, Option("--report", help="Write a self-contained HTML report.")]
@@ -69,14 +68,7 @@ def forecast(
         from quatlearn.workflow.single import forecast_file
 
         check_outputs([out, report, save], [files[0], resume if resume != save else None])
-        _single(
-            lambda tell: forecast_file(files[0], request, resume, tell),
-            files[0].name,
-            out,
-            report,
-            save,
-            as_json,
-        )
+        _single(lambda tell: forecast_file(files[0], request, resume, tell), files[0].name, out, report, save, as_json)
 
 
 def demo(
@@ -165,9 +157,7 @@ def _live(request: "Request", out: Path | None, save: Path | None, resume: Path 
                 live.carried.save(save)
 
 
-def _many(
-    files: list[Path], request: "Request", out: Path, jobs: int, scheduler: str | None, as_json: bool
-) -> None:
+def _many(files: list[Path], request: "Request", out: Path, jobs: int, scheduler: str | None, as_json: bool) -> None:
     import pandas as pd
 
     from quatlearn.workflow.many import forecast_many
@@ -175,11 +165,7 @@ def _many(
     with progress() as tell:
         table = forecast_many(files, request, out, jobs, scheduler, tell, remark)
     done = table[table["status"] == "done"]
-    scores = [
-        name
-        for name in table
-        if name.endswith(("_gain_db", "_rmse", "_degrees")) or name in ("rows", "horizon")
-    ]
+    scores = [name for name in table if name.endswith(("_gain_db", "_rmse", "_degrees")) or name in ("rows", "horizon")]
     table = table.assign(**{name: pd.to_numeric(table[name], errors="coerce") for name in scores})
     failed = len(table) - len(done)
     if as_json:

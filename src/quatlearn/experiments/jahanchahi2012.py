@@ -22,20 +22,18 @@ def learning_curves(trials: int = 50) -> pd.DataFrame:
     power = np.zeros((SAMPLES, len(RULES)))
     for trial in range(trials):
         x, y, _ = ma4(SAMPLES, seed=trial)
-        power += np.transpose(
-            [np.square(rule(5, STEP).run(x, y).error).sum(axis=1) for rule in RULES.values()]
-        )
+        power += np.transpose([np.square(rule(5, STEP).run(x, y).error).sum(axis=1) for rule in RULES.values()])
     return pd.DataFrame(10 * np.log10(power / trials), columns=list(RULES))
 
 
 def summarise(curves: pd.DataFrame) -> pd.DataFrame:
-    """The steady state is the second half. A curve has converged when its mean over 21 samples is within 3 dB of that."""
+    """The steady state is the second half. Converged is within 3 dB of that, as a mean over 21 samples."""
     power = 10 ** (curves / 10)
     steady = power[SAMPLES // 2 :].mean()
     converged = (power.rolling(21, center=True).mean() < 10**0.3 * steady).idxmax()
-    return pd.DataFrame(
-        {"samples_to_converge": converged, "steady_state_db": 10 * np.log10(steady)}
-    ).reset_index(names="rule")
+    return pd.DataFrame({"samples_to_converge": converged, "steady_state_db": 10 * np.log10(steady)}).reset_index(
+        names="rule"
+    )
 
 
 def weight_paths() -> pd.DataFrame:
@@ -68,9 +66,7 @@ def reproduce(out: Path, quick: bool, progress: Callable[[str, float], None]) ->
             panels[part].set(title=f"one weight, {title}", xlabel="sample")
         panels["a"].legend()
         panels["e"].plot(curves[:SHOWN].to_numpy(), label=list(RULES), linewidth=0.9)
-        panels["e"].set(
-            title=f"mean of {trials} trials, step {STEP}", xlabel="sample", ylabel="squared error (dB)"
-        )
+        panels["e"].set(title=f"mean of {trials} trials, step {STEP}", xlabel="sample", ylabel="squared error (dB)")
         panels["e"].legend()
         save_figure(figure, out / "jahanchahi2012_figure1.png")
     return summary

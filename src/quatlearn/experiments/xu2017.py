@@ -51,10 +51,7 @@ def cell(
     inputs, targets = forecast_pairs(1.6 * (signal - low) / (high - low) - 0.8, length, horizon)
     known, test = slice(TRAIN + VALIDATE), slice(TRAIN + VALIDATE, TRAIN + VALIDATE + TEST)
     wide = LinearRegression("wide").fit(inputs[:TRAIN], targets[:TRAIN])
-    results = {
-        "persistence": ([inputs[test, 0]], 0),
-        "wide LS": ([wide.predict(inputs[test])], 16 * length + 4),
-    }
+    results = {"persistence": ([inputs[test, 0]], 0), "wide LS": ([wide.predict(inputs[test])], 16 * length + 4)}
     shared: dict[str, Any] = {
         "max_iter": iterations,
         "patience": iterations,
@@ -81,9 +78,7 @@ def cell(
 def _draw(figure: Figure, gains: pd.DataFrame) -> None:
     """The paper's surfaces on the left, and every method cut at each L on the right."""
     panels = figure.subplot_mosaic(
-        [["surface", *map(str, LENGTHS)]],
-        width_ratios=[2.1, 1, 1, 1],
-        per_subplot_kw={"surface": {"projection": "3d"}},
+        [["surface", *map(str, LENGTHS)]], width_ratios=[2.1, 1, 1, 1], per_subplot_kw={"surface": {"projection": "3d"}}
     )
     surface: Any = panels["surface"]
     for name in ("GQBP", "QBP", "approximated QLM", "exact QLM"):
@@ -96,22 +91,13 @@ def _draw(figure: Figure, gains: pd.DataFrame) -> None:
             edgecolor=_LINES[name][0],
             shade=False,
         )
-    surface.set(
-        xlabel="horizon M", ylabel="input length L", zlabel="gain (dB)", xticks=HORIZONS, yticks=LENGTHS
-    )
+    surface.set(xlabel="horizon M", ylabel="input length L", zlabel="gain (dB)", xticks=HORIZONS, yticks=LENGTHS)
     surface.view_init(elev=12, azim=-62)
     surface.set_box_aspect((1, 1, 0.9), zoom=0.95)
     for length in LENGTHS:
         panel = panels[str(length)]
         for name, (colour, dashes) in _LINES.items():
-            panel.plot(
-                gains.loc[length, name],
-                color=colour,
-                linestyle=dashes,
-                label=name,
-                marker="o",
-                markersize=3.5,
-            )
+            panel.plot(gains.loc[length, name], color=colour, linestyle=dashes, label=name, marker="o", markersize=3.5)
         panel.set(title=f"L = {length}", xlabel="horizon M", xticks=HORIZONS, ylim=(0, gains.max().max() + 2))
     panels[str(LENGTHS[0])].set_ylabel("gain (dB)")
     figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=len(_LINES))

@@ -41,9 +41,7 @@ class FilterBank(Model):
         """Run every member on its own input and target. A call that fails changes no member."""
         inputs, targets = as_vectors(x, "x", (3, 4)), as_vectors(d, "d", (3, 4))
         if inputs.shape[:2] != targets.shape[:2]:
-            raise InputError(
-                f"x and d must agree in samples and members, not {inputs.shape} and {targets.shape}"
-            )
+            raise InputError(f"x and d must agree in samples and members, not {inputs.shape} and {targets.shape}")
         members = [copy.copy(member) for member in self._members_for(inputs)]
         output, error = np.empty(targets.shape), np.empty(targets.shape)
 
@@ -53,9 +51,7 @@ class FilterBank(Model):
             try:
                 result = member._stream(own_x, own_d if adapt else own_d * np.nan, False, rows.start)
             except DivergenceError as failure:
-                raise DivergenceError(
-                    f"Member {index}: {failure}", failure.sample, failure.stable_step
-                ) from None
+                raise DivergenceError(f"Member {index}: {failure}", failure.sample, failure.stable_step) from None
             output[rows, index] = result.output
             error[rows, index] = result.error if adapt else own_d - result.output
 
@@ -94,9 +90,7 @@ class FilterBank(Model):
     def _members_for(self, inputs: Array) -> list[AdaptiveFilter]:
         count = whole_number(inputs.shape[1], "the number of members", 1, MAX_MEMBERS)
         if self.members and count != len(self.members):
-            raise InputError(
-                f"this bank has {len(self.members)} members, but x has {count} on its second axis"
-            )
+            raise InputError(f"this bank has {len(self.members)} members, but x has {count} on its second axis")
         return self.members or [self.template] * count
 
     def _spread(self, advance: Callable[[int, slice], None], count: int, length: int, work: int) -> None:

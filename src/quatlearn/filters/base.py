@@ -69,9 +69,7 @@ class AdaptiveFilter(Model):
         self._shapes: tuple[tuple[int, ...], tuple[int, ...]] | None = None
         self._arrays: dict[str, Array] = {}
 
-    def run(
-        self, x: ArrayLike, d: ArrayLike, *, adapt: bool = True, trajectory: bool = False
-    ) -> FilterResult:
+    def run(self, x: ArrayLike, d: ArrayLike, *, adapt: bool = True, trajectory: bool = False) -> FilterResult:
         """Estimate the target `d` from the input `x`, learning after each sample. Continues the last call.
 
         Args:
@@ -85,9 +83,7 @@ class AdaptiveFilter(Model):
             as_vectors(d, "d", largest=math.inf if not adapt else None),
         )
         if len(inputs) != len(targets):
-            raise InputError(
-                f"x and d must be equally long, but have {len(inputs)} and {len(targets)} samples"
-            )
+            raise InputError(f"x and d must be equally long, but have {len(inputs)} and {len(targets)} samples")
         before = self.get_state()
         try:
             self._fix_shapes(inputs.shape[1:], targets.shape[1:])
@@ -222,9 +218,7 @@ class AdaptiveFilter(Model):
         trace = _NO_TRACE
         if trajectory:  # each row of weights is followed by its intercept
             outputs, rows_each, window = self._stored.shape
-            check_memory(
-                24 * len(d) * outputs * rows_each * window, "the trajectory", "run fewer samples a call"
-            )
+            check_memory(24 * len(d) * outputs * rows_each * window, "the trajectory", "run fewer samples a call")
             trace = np.zeros((len(d), outputs, rows_each, window + 1))
         block = min(max(WORK_PER_CALL // self._work_per_sample(), 1), 65536)
         for start in range(0, len(d), block):

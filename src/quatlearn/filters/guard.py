@@ -55,9 +55,7 @@ def _hold(status: Any) -> None:
 
 
 @kernel
-def distrust(
-    status: Any, weights: Array, channels: Array, first: int, group: int, inputs: int, taps: int
-) -> None:
+def distrust(status: Any, weights: Array, channels: Array, first: int, group: int, inputs: int, taps: int) -> None:
     """A channel is far louder than ever. Unless its weights have shown their worth, do not amplify them."""
     window, contribution = weights.shape[2], 0.0
     starts = range(window - taps * inputs + first, window, inputs)
@@ -98,9 +96,7 @@ def follow_levels(
         inverse = 1 / level
         for channel in range(first, first + group):
             channels[LEVEL, channel] = level
-            channels[PEAK, channel] = (
-                level if status.count <= WARM_UP else max(channels[PEAK, channel], level)
-            )
+            channels[PEAK, channel] = level if status.count <= WARM_UP else max(channels[PEAK, channel], level)
             slots[INVERSE_LEVEL, newest + channel] = inverse
     if inputs == 4:  # the usual case: two taps fill a vector
         pair = load(slots, (INVERSE_LEVEL, window - LANES)) * padding_mask(LANES, 4)
@@ -141,7 +137,8 @@ def review_hold(status: Any, weights: Array, learner: Array, slots: Array, size:
     starved = False
     for slot in range(slots.shape[1] - size, slots.shape[1]):
         information = 1 / slots[DIAGONAL if is_rls else INVERSE_LEVEL, slot]
-        if learner_wins or information > slots[BEST_INFORMATION, slot]:
+        best = slots[BEST_INFORMATION, slot]  # if negative, the mark to pass before there is anything to lose
+        if information > abs(best) or (learner_wins and best > 0):
             slots[BEST_INFORMATION, slot] = information
         starved |= STARVED * information < slots[BEST_INFORMATION, slot]
     if starved and not status.holding:

@@ -22,15 +22,7 @@ from quatlearn.filters.delay_line import (
     take_in,
     target_of,
 )
-from quatlearn.filters.guard import (
-    CENTRED_GOAL,
-    GAIN,
-    GOAL,
-    INVERSE_LEVEL,
-    MEAN,
-    REGRESSOR,
-    TURNED,
-)
+from quatlearn.filters.guard import CENTRED_GOAL, GAIN, GOAL, INVERSE_LEVEL, MEAN, REGRESSOR, TURNED
 
 _HUGE = 1e280  # a power whose sums could overflow: the sample is treated as missing
 
@@ -113,9 +105,7 @@ def _learn(
             y = _apply(w, slots, row)
             keep = splat(1.0 if copy + 1 < len(turns) else settings.keep)
             goal, at = targets[CENTRED_GOAL], 4 * sensor
-            turned = pack(
-                (goal[at + copy], goal[at + (1 ^ copy)], goal[at + (2 ^ copy)], goal[at + (3 ^ copy)])
-            )
+            turned = pack((goal[at + copy], goal[at + (1 ^ copy)], goal[at + (2 ^ copy)], goal[at + (3 ^ copy)]))
             push = splat(scale) * (turned * load(turns, (copy, 0)) - pack(y))
             for slot in range(0, window, LANES):
                 gain = load(slots, (GAIN, slot))
@@ -210,10 +200,7 @@ def run_guarded(
         if first_centred:
             _follow_means(settings, status, slots, targets, 1.0)
         elif usable:
-            loudness, loss = (
-                _loudness(slots),
-                _loss(learner, slots, targets) if status.holding else shown_loss,
-            )
+            loudness, loss = (_loudness(slots), _loss(learner, slots, targets) if status.holding else shown_loss)
             if loudness > guard.LOUD_REGRESSOR * size:
                 weight = size / loudness
                 if loss * weight > status.error_power > 0:

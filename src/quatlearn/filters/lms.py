@@ -17,11 +17,7 @@ from quatlearn.filters.delay_line import BATCH
 from quatlearn.filters.lms_kernel import ENERGY, run_lms
 
 # (alpha, beta, gamma, delta)
-TABLE_1 = {
-    "QLMS": (0.25, 0.75, 0.75, 0.25),
-    "HRQLMS": (0.25, 0.25, 0.75, 0.75),
-    "IQLMS": (0.75, 0.75, 0.75, 0.75),
-}
+TABLE_1 = {"QLMS": (0.25, 0.75, 0.75, 0.25), "HRQLMS": (0.25, 0.25, 0.75, 0.75), "IQLMS": (0.75, 0.75, 0.75, 0.75)}
 
 
 def _rule_table(coefficients: Sequence[float], involutions: int) -> Array:
@@ -126,9 +122,7 @@ class _Preset(GenericQLMS):
         leakage: float = 0.0,
         initial_weights: ArrayLike | None = None,
     ) -> None:
-        super().__init__(
-            taps, step, linearity, coefficients=self.ROW, leakage=leakage, initial_weights=initial_weights
-        )
+        super().__init__(taps, step, linearity, coefficients=self.ROW, leakage=leakage, initial_weights=initial_weights)
 
 
 class QLMS(_Preset):

@@ -9,7 +9,7 @@ from quatlearn._checks import Array
 from quatlearn._compile import inlined, kernel
 from quatlearn._simd import LANES, fma, fold, lane, load, splat, store, swap
 from quatlearn.filters import guard
-from quatlearn.filters.guard import DIAGONAL, GAIN, INVERSE_LEVEL, PULL, SHARE
+from quatlearn.filters.guard import BEST_INFORMATION, DIAGONAL, GAIN, INVERSE_LEVEL, PULL, SHARE
 
 PRIOR = 1e-3  # RLS starts as if it had seen this much of a sample
 _HAS_BIT = np.array([[float(at & bit > 0) for at in range(LANES)] for bit in (1, 2, 4)])
@@ -28,6 +28,7 @@ def start(slots: Array, factor: Array, size: int) -> None:
             quietest = max(quietest, slots[INVERSE_LEVEL, slot])
     for slot in range(window - size, window):
         factor[slot, slot], slots[DIAGONAL, slot] = 1.0, min(slots[INVERSE_LEVEL, slot], quietest) / PRIOR
+        slots[BEST_INFORMATION, slot] = -guard.STARVED / slots[DIAGONAL, slot]
 
 
 @inlined

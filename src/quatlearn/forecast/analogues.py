@@ -24,10 +24,7 @@ def _compare(past: Array, now: int, scales: Array, distances: Array, nearest: Ar
     """Bring the distance to each earlier moment up to date, and note the least in each group of lags."""
     keep, floor = splat(_MEMORY), splat(1e-12)  # below the floor, rounding would rank the matches
     for lag in range(0, REACH, _GROUP):
-        d0, d1 = (
-            fma(keep, load(distances, lag), floor),
-            fma(keep, load(distances, lag + LANES), floor),
-        )
+        d0, d1 = (fma(keep, load(distances, lag), floor), fma(keep, load(distances, lag + LANES), floor))
         d2, d3 = (
             fma(keep, load(distances, lag + 2 * LANES), floor),
             fma(keep, load(distances, lag + 3 * LANES), floor),
@@ -82,9 +79,7 @@ def _follow_matches(
             for c in range(len(past)):
                 low = fma(w0, _sequel(past, c, at, horizon), w1 * _sequel(past, c, at + LANES, horizon))
                 high = fma(
-                    w2,
-                    _sequel(past, c, at + 2 * LANES, horizon),
-                    w3 * _sequel(past, c, at + 3 * LANES, horizon),
+                    w2, _sequel(past, c, at + 2 * LANES, horizon), w3 * _sequel(past, c, at + 3 * LANES, horizon)
                 )
                 store(sums, (c, 0), load(sums, (c, 0)) + (low + high))
     return total(weights)
@@ -94,21 +89,19 @@ def _follow_matches(
 def _run_analogues(
     block: Block,
     horizons: Array,
+    scales: Array,
+    sums: Array,
+    forecasts: Array,
+    first: int,
     past: Array,
     moments: Array,
     distances: Array,
     nearest: Array,
-    scratch: Array,
-    sums: Array,
-    forecasts: Array,
-    first: int,
 ) -> None:
-    length, scales = past.shape[1] // 2, scratch
+    length = past.shape[1] // 2
     for t in range(len(block.path)):
         seen = block.start + t
-        now = (
-            length - 1 - seen % length
-        )  # the ring runs backwards and is written twice, so lags are contiguous
+        now = length - 1 - seen % length  # the ring runs backwards and is written twice, so lags are contiguous
         for c in range(len(past)):
             past[c, now] = past[c, now + length] = block.path[t, c]
             rate = max(1 / (seen + 1), 0.002)
@@ -118,9 +111,7 @@ def _run_analogues(
         if seen % _STRIDE == 0:
             _compare(past, now, scales, distances, nearest)
         for index in range(len(horizons)):
-            weight = _follow_matches(
-                past, now, horizons[index], min(seen - 8, REACH), distances, nearest, sums
-            )
+            weight = _follow_matches(past, now, horizons[index], min(seen - 8, REACH), distances, nearest, sums)
             for c in range(len(past)):
                 forecasts[t, index, c, first] = total(load(sums, (c, 0))) / weight if weight else 0.0
 
@@ -137,4 +128,4 @@ class Analogues:
         self._scratch = np.zeros(channels), aligned_zeros(channels, LANES)
 
     def run(self, block: Block, forecasts: Array, first: int) -> None:
-        _run_analogues(block, self._horizons, *self.state.values(), *self._scratch, forecasts, first)
+        _run_analogues(block, self._horizons, *self._scratch, forecasts, first, **self.state)

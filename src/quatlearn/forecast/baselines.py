@@ -69,9 +69,7 @@ def adaptive(template: AdaptiveFilter) -> Baseline:
             result = model.run(delayed[rows], signal[rows], trajectory=True)
             assert result.weights is not None and result.offsets is not None
             weights = result.weights.reshape(len(result.output), sensors, -1, model.taps * sensors, 4)
-            inputs = (
-                widen(_as_inputs(windows[rows]))[:, None, None] * INVOLUTION_SIGNS[: weights.shape[2], None]
-            )
+            inputs = widen(_as_inputs(windows[rows]))[:, None, None] * INVOLUTION_SIGNS[: weights.shape[2], None]
             ahead[rows] = multiply(weights, inputs).sum(axis=(2, 3))[..., -width:] + result.offsets
         return ahead
 
@@ -113,7 +111,7 @@ def _network(signal: Array, horizon: int, known: int) -> Array:
     options: dict[str, Any] = {"weight_decay": 0.1, "validation_fraction": 0.2, "patience": 8}
     net = QuaternionMLP((8,), max_iter=60, random_state=0, **options)
     sensors = signal.shape[1]
-    taps = _taps(signal, horizon, known, max(4 // sensors, 2))
+    taps = _taps(signal, horizon, known, max(8 // sensors, 2))
     return regression(net, taps, 20_000 // sensors**2, of_change=True)(signal, horizon, known)
 
 

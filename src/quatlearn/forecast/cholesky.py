@@ -12,9 +12,7 @@ from quatlearn._simd import LANES, fma, load, splat, store, total
 
 
 @kernel
-def add_products(
-    matrix: Array, top: int, end: int, rows: Array, count: int, sign: float, decay: float
-) -> None:
+def add_products(matrix: Array, top: int, end: int, rows: Array, count: int, sign: float, decay: float) -> None:
     """The eight rows of `matrix` from `top` on become decay (matrix + sign R'R), R being rows[:count]."""
     for column in range(top, end, LANES):
         s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)

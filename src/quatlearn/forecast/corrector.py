@@ -67,9 +67,7 @@ def _add_row(gradient: Array, row: int, factor: float, parts: tuple[Any, ...]) -
 def _train(layers: Array, replay: Array, inputs: int, stored: int) -> None:
     w, gradient = layers[WEIGHTS], layers[GRADIENT]
     for draw in range(stored * _BATCH, (stored + 1) * _BATCH):
-        sample = replay[
-            int(draw * 0.6180339887498949 % 1 * min(stored, _REPLAY))
-        ]  # spread evenly, and repeatable
+        sample = replay[int(draw * 0.6180339887498949 % 1 * min(stored, _REPLAY))]  # spread evenly, and repeatable
         hidden = _hidden(w, sample, inputs)
         d0 = d1 = d2 = d3 = splat(0.0)
         for row in range(inputs, len(w)):
@@ -87,15 +85,10 @@ def _train(layers: Array, replay: Array, inputs: int, stored: int) -> None:
     for row in range(len(w)):
         for unit in range(0, _HIDDEN, LANES):
             # The constant keeps the weights of a silent input from decaying to subnormal numbers.
-            slope, power = (
-                load(gradient, (row, unit)) + splat(1e-30),
-                load(layers, (GRADIENT_POWER, row, unit)),
-            )
+            slope, power = (load(gradient, (row, unit)) + splat(1e-30), load(layers, (GRADIENT_POWER, row, unit)))
             power = fma(tracking, slope * slope - power, power)
             weight = fma(
-                splat(_RATE),
-                slope / sqrt(power + splat(1e-12)),
-                splat(1 - _RATE * _DECAY) * load(w, (row, unit)),
+                splat(_RATE), slope / sqrt(power + splat(1e-12)), splat(1 - _RATE * _DECAY) * load(w, (row, unit))
             )
             average = load(layers, (AVERAGED, row, unit))
             store(w, (row, unit), weight)
@@ -145,9 +138,7 @@ def _run_corrector(block: Block, horizons: Array, arrays: _Arrays, forecasts: Ar
             for c in range(channels):
                 path, base = block.path[t, c], forecasts[t, index, c, 0]
                 levels[0, c] += max(1 / (block.start + t + 1), 0.003) * (path - levels[0, c])
-                for part, value in enumerate(
-                    (path - levels[0, c], path - levels[0, c] + base, path - levels[1, c])
-                ):
+                for part, value in enumerate((path - levels[0, c], path - levels[0, c] + base, path - levels[1, c])):
                     scale = _scale(powers, part * channels + c, value, counts[0], usable)
                     sample[part * channels + c] = _on_grid(value / scale, _LIMIT)
                 levels[1, c], sample[inputs + c] = path, base

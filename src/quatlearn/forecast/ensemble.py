@@ -10,7 +10,7 @@ from quatlearn._compile import read_only
 from quatlearn._simd import aligned_zeros, padded
 from quatlearn.forecast.analogues import Analogues
 from quatlearn.forecast.corrector import Corrector
-from quatlearn.forecast.intake import Intake
+from quatlearn.forecast.intake import TINY, Intake
 from quatlearn.forecast.intervals import Widths
 from quatlearn.forecast.linear import DESIGNS, LinearBank
 from quatlearn.forecast.mixing import Mixer
@@ -40,9 +40,7 @@ class Ensemble:
 
         names = ["intake", "first", "second", "corrector", "last", "widths", *["unflipper"] * orientation]
         stages = self.experts | {name: getattr(self, name) for name in names}
-        self.state = {
-            f"{name}.{key}": array for name, stage in stages.items() for key, array in stage.state.items()
-        }
+        self.state = {f"{name}.{key}": array for name, stage in stages.items() for key, array in stage.state.items()}
         # A block's forecasts stay in the cache, and its refits keep Ctrl-C waiting for moments only.
         self.block = max(4096 // (len(horizons) * channels * sensors**2), 1)
         self._forecasts = aligned_zeros(self.block, len(horizons), channels, padded(len(self.kinds)))
@@ -66,9 +64,11 @@ class Ensemble:
         return nearest_sign(shaped, latest[:, None]) if self.unflipper else shaped, widths
 
     def shares(self) -> dict[str, float]:
-        plain, corrected = np.moveaxis(self.last.weights[0], -1, 0)
-        weights = np.einsum("mhck,hcm,hc->k", self.first.weights, self.second.weights[0], plain) / plain.size
+        # The corrected forecast contains the plain one, so the network is credited with the error it removes.
+        plain_error, corrected_error = np.moveaxis(self.last.state["scores"][0, ..., :2] + TINY, -1, 0)
+        network = self.last.weights[0, ..., 1] * np.maximum(1 - corrected_error / plain_error, 0)
+        weights = np.einsum("mhck,hcm,hc->k", self.first.weights, self.second.weights[0], 1 - network) / network.size
         shares: dict[str, float] = defaultdict(float)
         for kind, weight in zip(self.kinds, weights.tolist(), strict=True):
             shares[kind] += weight
-        return {**shares, "network": float(corrected.mean())}
+        return {**shares, "network": float(network.mean())}

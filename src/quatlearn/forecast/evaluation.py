@@ -33,11 +33,7 @@ class Comparison:
 
     @property
     def scores(self) -> dict[str, dict[str, float]]:
-        measures = {
-            "gain_db": prediction_gain,
-            "rmse": rmse,
-            **({"degrees": angle_error} if self.orientation else {}),
-        }
+        measures = {"gain_db": prediction_gain, "rmse": rmse, **({"degrees": angle_error} if self.orientation else {})}
         return {
             name: {key: measure(self.truth, forecast) for key, measure in measures.items()}
             for name, forecast in self.forecasts.items()
@@ -46,18 +42,14 @@ class Comparison:
 
 def shortfall(signal: Array, horizon: int, first_target: int) -> str | None:
     """Why a signal is too short to fit the baselines and score them, if it is."""
-    seen = ~np.isnan(signal.reshape(len(signal), signal[:1].size)).any(axis=1)
-    pairs = (
-        np.count_nonzero(seen[seen.argmax() + horizon : max(first_target - horizon + 1, 0)])
-        if seen.any()
-        else 0
-    )
-    targets = np.count_nonzero(seen[first_target:])
+    seen = np.flatnonzero(~np.isnan(signal.reshape(len(signal), signal[:1].size)).any(axis=1))
+    pairs = np.count_nonzero((seen >= seen[:1].sum() + horizon) & (seen <= first_target - horizon))
+    targets = np.count_nonzero(seen >= first_target)
     if pairs >= _FEWEST_PAIRS and targets >= _FEWEST_TARGETS:
         return None
     needed = int((2 * horizon + _FEWEST_PAIRS) / SPLIT) + 1
     if len(signal) < needed:
-        return f"{len(signal):,} rows are too short to score at horizon {horizon}; give {needed:,} or more, or a shorter horizon"
+        return f"{len(signal):,} rows are too short to score at horizon {horizon}; give {needed:,} rows or more"
     return (
         f"only {pairs:,} complete rows are left to fit on and {targets:,} to score at horizon {horizon}, which is too "
         "short; choose columns with fewer missing values"
@@ -84,9 +76,7 @@ def compare(
         # The first scored forecast is issued `horizon` rows before its target. No fit may see past that.
         forecast = model(signal.copy(), horizon, first_target - horizon + 1)[rows - horizon]
         forecasts[name] = nearest_sign(unit(forecast), truth) if orientation else forecast
-    scored = np.logical_and.reduce(
-        [np.isfinite(part).all(axis=(1, 2)) for part in (truth, *forecasts.values())]
-    )
+    scored = np.logical_and.reduce([np.isfinite(part).all(axis=(1, 2)) for part in (truth, *forecasts.values())])
     if not scored.any():
         raise InputError("there is no target for which every model gave a finite forecast")
     forecasts = {name: forecast[scored] for name, forecast in forecasts.items()}
@@ -153,27 +143,21 @@ def evaluate(
         raise InputError("orientation=True needs quaternions, with a last axis of 4")
     known = standard_models(orientation)
     chosen = {
-        name: known[one_of(name, "a standard model", known)]
-        for name in (known if standard is None else standard)
+        name: known[one_of(name, "a standard model", known)] for name in (known if standard is None else standard)
     }
     chosen |= {
-        name: _adapt(name, model, whole_number(taps, "taps"), samples.shape)
-        for name, model in (models or {}).items()
+        name: _adapt(name, model, whole_number(taps, "taps"), samples.shape) for name, model in (models or {}).items()
     }
     first_target = int(real_number(split, "split", 0, 1) * len(samples))
-    result = compare(
-        samples if samples.ndim == 3 else samples[:, None], horizon, chosen, first_target, orientation
-    )
+    result = compare(samples if samples.ndim == 3 else samples[:, None], horizon, chosen, first_target, orientation)
 
-    is_frame = isinstance(signal, pd.DataFrame)
-    targets = (signal.index if is_frame else pd.RangeIndex(len(samples)))[result.rows]  # type: ignore[union-attr]
+    frame: Any = signal if isinstance(signal, pd.DataFrame) else None
+    targets = (pd.RangeIndex(len(samples)) if frame is None else frame.index)[result.rows]
     table = pd.DataFrame.from_dict(result.scores, orient="index").rename_axis("model")
     table["first_target"], table["last_target"] = [targets[0]] * len(table), [targets[-1]] * len(table)
     if not return_forecasts:
         return table
     columns = getattr(signal, "columns", None)
     parts = {"actual": result.truth, **result.forecasts}
-    frames = {
-        name: pd.DataFrame(part.reshape(len(part), -1), targets, columns) for name, part in parts.items()
-    }
+    frames = {name: pd.DataFrame(part.reshape(len(part), -1), targets, columns) for name, part in parts.items()}
     return table, pd.concat(frames, axis=1)

@@ -16,6 +16,7 @@ from quatlearn.forecast.ensemble import Ensemble
 MAX_HORIZON = 100_000
 MAX_HORIZONS = 100
 MAX_SENSORS = 16
+MAX_OUTPUTS = 1024  # horizons times channels
 _LARGEST = 1e100  # squares of larger values could overflow in sums
 
 
@@ -52,9 +53,7 @@ class Forecaster(Model):
         samples_seen: The number of rows taken in so far.
     """
 
-    def __init__(
-        self, horizon: int | Sequence[int] = 1, orientation: bool = False, coverage: float = 0.9
-    ) -> None:
+    def __init__(self, horizon: int | Sequence[int] = 1, orientation: bool = False, coverage: float = 0.9) -> None:
         self._horizons = np.array(horizons_of(horizon))
         self.horizon = self._horizons.tolist() if np.ndim(horizon) else int(self._horizons[0])
         self.orientation = bool(orientation)
@@ -99,7 +98,8 @@ class Forecaster(Model):
         sensors = whole_number(math.prod(shape[:-1]), "the number of sensors", 1, MAX_SENSORS)
         if self.orientation and shape[-1] != 4:
             raise InputError("orientation=True needs quaternions, with a last axis of 4")
-        size = 8 * len(self._horizons) * math.prod(shape) * (50 * int(self._horizons.max()) + 25_000)
+        outputs = whole_number(len(self._horizons) * math.prod(shape), "horizons times channels", 1, MAX_OUTPUTS)
+        size = 8 * outputs * (50 * int(self._horizons.max()) + 25_000)
         check_memory(size, "a forecaster for these horizons", "use fewer or shorter ones, or fewer sensors")
         return Ensemble(self._horizons, sensors, shape[-1], self.orientation, self.coverage)
 
@@ -109,9 +109,7 @@ class Forecaster(Model):
         if self._ensemble is None:
             self._ensemble, self._shape = self._build(shape), shape
         if shape != self._shape:
-            raise InputError(
-                f"this forecaster takes samples shaped {self._shape}, not {shape}; reset() frees that"
-            )
+            raise InputError(f"this forecaster takes samples shaped {self._shape}, not {shape}; reset() frees that")
         ahead = np.empty((len(samples), *np.shape(self.horizon), *shape))
         widths = np.empty_like(ahead if keep_widths else ahead[:0])
         block = self._ensemble.block

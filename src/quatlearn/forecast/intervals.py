@@ -18,11 +18,10 @@ SIZE, MULTIPLIER, COUNT = range(3)
 
 @kernel
 def _run_widths(
-    block: Block, horizons: Array, coverage: float, issued: Array, tracks: Array, ahead: Array, widths: Array
+    block: Block, horizons: Array, coverage: float, ahead: Array, widths: Array, issued: Array, tracks: Array
 ) -> None:
     for index, horizon in enumerate(horizons):
-        rate = 0.15 / horizon**0.25  # a long horizon reports its misses late and in runs
-        after_miss, after_hit = math.exp(rate * coverage), math.exp(-rate * (1 - coverage))
+        pace = 1 / math.sqrt(horizon)  # a long horizon reports its misses late and in runs
         for t in range(len(ahead)):
             now = (block.start + t) % len(issued)
             for c in range(ahead.shape[2]):
@@ -31,11 +30,12 @@ def _run_widths(
                 if not block.age[t, c] and error >= 0:
                     track[COUNT] += 1
                     if earlier[1] > 0 and (error or track[MULTIPLIER] > 1):
-                        factor = after_miss if error > earlier[1] else after_hit
+                        rate = pace * min(max(2 / track[COUNT], 0.015), 0.1)
+                        factor = math.exp(rate * ((error > earlier[1]) - (1 - coverage)))
                         track[MULTIPLIER] = min(max(track[MULTIPLIER] * factor, 1e-3), 1e3)
                     if track[COUNT] > _FEWEST and track[SIZE] > 0:
                         error = min(error, 30 * track[SIZE])
-                    track[SIZE] += max(1 / track[COUNT], 0.05 / math.sqrt(horizon)) * (error - track[SIZE])
+                    track[SIZE] += max(1 / track[COUNT], 0.1 * pace) * (error - track[SIZE])
                     track[SIZE] *= track[SIZE] > 1e-150
                 width = track[SIZE] * track[MULTIPLIER] * math.sqrt(1 + block.age[t, c] / horizon)
                 widths[t, index, c] = width if track[COUNT] >= _FEWEST else math.nan
@@ -54,5 +54,5 @@ class Widths:
     def run(self, block: Block, ahead: Array) -> Array:
         """The half-widths for the forecasts `ahead`, (n, horizons, channels)."""
         widths = np.empty_like(ahead)
-        _run_widths(block, self._horizons, self._coverage, *self.state.values(), ahead, widths)
+        _run_widths(block, self._horizons, self._coverage, ahead, widths, **self.state)
         return widths

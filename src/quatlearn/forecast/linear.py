@@ -85,10 +85,7 @@ def _map_view(
         channel = max(abs(view[k]) - 1, 0)
         factor = np.sign(view[k]) * scratch.scales[channel]
         for lag in range(size // width):
-            scratch.slots[lag * width + k], scratch.factors[lag * width + k] = (
-                lag * channels + channel,
-                factor,
-            )
+            scratch.slots[lag * width + k], scratch.factors[lag * width + k] = (lag * channels + channel, factor)
         for index in range(horizons):
             place = size + index * width + k
             scratch.slots[place], scratch.factors[place] = first_target + index * channels + channel, factor
@@ -111,9 +108,7 @@ def _solve_system(entry: Array, tables: _Tables, arrays: _Arrays, scratch: _Scra
             slot, factor = np.uintp(slots[row]), factors[row]
             for column in range(np.uintp(row), np.uintp(size + targets)):  # unsigned: no test for wrapping
                 other = np.uintp(slots[column])
-                system[row, column] += (
-                    factor * factors[column] * equations[min(slot, other), max(slot, other)]
-                )
+                system[row, column] += factor * factors[column] * equations[min(slot, other), max(slot, other)]
     for lag in range(size // width):
         for row in range(lag * width, (lag + 1) * width):
             system[row, row] = system[row, row] * (1 + ridge * max(lag, 1) + 1e-10) + 1e-14
@@ -126,15 +121,10 @@ def _solve_system(entry: Array, tables: _Tables, arrays: _Arrays, scratch: _Scra
             _map_view(tables.views[view], width, size, channels, horizons, 0, scratch)
             for target in range(targets):
                 if factors[size + target]:
-                    weights, unscale = (
-                        arrays.coefficients[expert, slots[size + target]],
-                        1 / factors[size + target],
-                    )
+                    weights, unscale = (arrays.coefficients[expert, slots[size + target]], 1 / factors[size + target])
                     for unknown in range(used):
                         if factors[unknown]:
-                            weights[slots[unknown]] = (
-                                scratch.solution[target, unknown] * factors[unknown] * unscale
-                            )
+                            weights[slots[unknown]] = scratch.solution[target, unknown] * factors[unknown] * unscale
 
 
 @kernel
@@ -169,9 +159,7 @@ def _push(line: Array, past: Array, row: int, channels: int, size: int) -> None:
 
 
 @inlined
-def _predict(
-    tables: _Tables, arrays: _Arrays, regressor: Array, channels: int, forecasts: Array, first: int
-) -> None:
+def _predict(tables: _Tables, arrays: _Arrays, regressor: Array, channels: int, forecasts: Array, first: int) -> None:
     # No element may exceed all that the fit has seen of it. Its weight may be mere noise, scaled up.
     for slot in range(0, len(regressor), LANES):
         limit = load(arrays.limits, slot)
@@ -183,14 +171,8 @@ def _predict(
             y0 = y1 = y2 = y3 = splat(0.0)
             for slot in range(0, (tables.lags[expert] + 1) * channels, LANES):
                 z = load(regressor, slot)
-                y0, y1 = (
-                    fma(load(weights, (expert, a, slot)), z, y0),
-                    fma(load(weights, (expert, b, slot)), z, y1),
-                )
-                y2, y3 = (
-                    fma(load(weights, (expert, c, slot)), z, y2),
-                    fma(load(weights, (expert, d, slot)), z, y3),
-                )
+                y0, y1 = (fma(load(weights, (expert, a, slot)), z, y0), fma(load(weights, (expert, b, slot)), z, y1))
+                y2, y3 = (fma(load(weights, (expert, c, slot)), z, y2), fma(load(weights, (expert, d, slot)), z, y3))
             own = forecasts[:, first + expert]
             own[a], own[b], own[c], own[d] = unpack(four_totals(y0, y1, y2, y3))
 
@@ -236,13 +218,7 @@ def _run_bank(
             if due or row + 1 >= _BATCH:
                 for top in range(0, size, LANES):
                     add_products(
-                        arrays.equations,
-                        top,
-                        pending.shape[1],
-                        pending,
-                        row + 1,
-                        1.0,
-                        forgetting ** (row + 1),
+                        arrays.equations, top, pending.shape[1], pending, row + 1, 1.0, forgetting ** (row + 1)
                     )
                 status.pending = 0.0
             if due:
@@ -255,7 +231,7 @@ class LinearBank:
     def __init__(self, design: Design, horizons: Array, sensors: int, width: int) -> None:
         channels = sensors * width
         self.kinds: list[str] = []
-        systems, views, lags = [], [], []
+        systems, views, lags = [], list[list[int]](), list[int]()
         for structure, wanted in design.lags.items():
             for own_views in _views(structure, sensors, width):
                 systems.append((len(views), len(own_views), len(own_views[0]), len(lags), len(wanted)))

@@ -60,13 +60,13 @@ def _run_mixer(
     horizons: Array,
     settings: Array,
     floor: Array,
+    pooled: Array,
+    forecasts: Array,
+    mixed: Array,
     issued: Array,
     counts: Array,
     scores: Array,
     weights: Array,
-    pooled: Array,
-    forecasts: Array,
-    mixed: Array,
 ) -> None:
     channels, experts = forecasts.shape[2:]
     for t in range(len(forecasts)):
@@ -78,20 +78,10 @@ def _run_mixer(
                     # Early on, the memory is shorter: the experts are still improving fast.
                     keep = min(settings[mix, 0], (counts[index] - 1) / (counts[index] + 1))
                     _score(
-                        scores[mix, index],
-                        issued[now - horizons[index], index],
-                        block.change[t, index],
-                        keep,
-                        floor,
+                        scores[mix, index], issued[now - horizons[index], index], block.change[t, index], keep, floor
                     )
                     if counts[index] >= _WARM_UP:
-                        _weigh(
-                            scores[mix, index],
-                            block.alive[t],
-                            int(settings[mix, 1]),
-                            weights[mix, index],
-                            pooled,
-                        )
+                        _weigh(scores[mix, index], block.alive[t], int(settings[mix, 1]), weights[mix, index], pooled)
             for c in range(channels):
                 for k in range(0, experts, LANES):
                     store(issued, (now, index, c, k), load(forecasts, (t, index, c, k)))
@@ -108,9 +98,7 @@ class Mixer:
     Each expert's weight falls with its recent squared error to the power `sharpness`, one of 2, 4, ... 32.
     """
 
-    def __init__(
-        self, mixes: Sequence[tuple[float, int]], experts: int, horizons: Array, channels: int
-    ) -> None:
+    def __init__(self, mixes: Sequence[tuple[float, int]], experts: int, horizons: Array, channels: int) -> None:
         self._settings = np.array([(memory, np.log2(sharpness)) for memory, sharpness in mixes])
         self._horizons, self._experts = horizons, experts
         shape = len(horizons), channels, padded(experts)
@@ -132,14 +120,5 @@ class Mixer:
     def run(self, block: Block, forecasts: Array) -> Array:
         """From (n, horizons, channels, experts) to (n, horizons, channels, mixes), both padded with zeros."""
         mixed = np.zeros((*forecasts.shape[:3], padded(len(self._settings))))
-        _run_mixer(
-            block,
-            self._horizons,
-            self._settings,
-            self._floor,
-            *self.state.values(),
-            self._pooled,
-            forecasts,
-            mixed,
-        )
+        _run_mixer(block, self._horizons, self._settings, self._floor, self._pooled, forecasts, mixed, **self.state)
         return mixed

@@ -11,7 +11,9 @@ from quatlearn.errors import InputError
 
 # Recordings shrink about fivefold. An archive may unpack to FREE bytes, or to RATIO times its size.
 FREE, RATIO = 2**28, 100
-_TOO_LARGE = f"it unpacks past the limit of {FREE >> 20} MiB and {RATIO} times its size; if that is right, unpack it first"
+_TOO_LARGE = (
+    f"it unpacks past the limit of {FREE >> 20} MiB and {RATIO} times its size; if that is right, unpack it first"
+)
 # What the libraries raise on a broken file.
 DAMAGE = (
     ValueError,
@@ -55,7 +57,5 @@ def choose_member(archive: zipfile.ZipFile, wanted: str | None) -> zipfile.ZipIn
     likely = [m for m in files if m.file_size >= largest / 10 and not m.filename.endswith("metadata")]
     chosen = likely if wanted is None else [m for m in files if wanted in (m.filename, Path(m.filename).name)]
     if len(chosen) != 1:
-        raise InputError(
-            f"choose one of its files with --member: {', '.join(m.filename for m in chosen or files)}"
-        )
+        raise InputError(f"choose one of its files with --member: {', '.join(m.filename for m in chosen or files)}")
     return chosen[0]

@@ -22,9 +22,7 @@ def _extra(module: str, what: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(
-            f'{what} needs the formats extra; in the checkout, run: pip install ".[formats]"'
-        ) from None
+        raise InputError(f'{what} needs the formats extra; in the checkout, run: pip install ".[formats]"') from None
 
 
 def _table(names: list[str], columns: list[Any], rate: float | None = None) -> Table:
@@ -55,9 +53,7 @@ def _from_variables(group: Mapping[str, Any]) -> Table:
         elif array.size:
             array = array.reshape(len(array), -1)
             is_sideways = array.shape[1] > max(len(array), 16)
-            arrays[name] = (array.T if is_sideways else array).astype(
-                array.dtype.newbyteorder("="), copy=False
-            )
+            arrays[name] = (array.T if is_sideways else array).astype(array.dtype.newbyteorder("="), copy=False)
     length = max(map(len, arrays.values()), default=0)
     arrays = {name: array for name, array in arrays.items() if len(array) == length}
     if sum(array.shape[1] for array in arrays.values()) > _MAX_COLUMNS:
@@ -104,8 +100,7 @@ def read_parquet(stream: IO[bytes]) -> Table:
     frame = _extra("pyarrow.parquet", "a Parquet file").read_table(stream).to_pandas()
     frame = frame.reset_index(drop=frame.index.name is None and frame.index.dtype.kind != "M")
     columns = [
-        c.to_numpy(float, na_value=np.nan) if c.dtype.kind in "iuf" and c.hasnans else c
-        for _, c in frame.items()
+        c.to_numpy(float, na_value=np.nan) if c.dtype.kind in "iuf" and c.hasnans else c for _, c in frame.items()
     ]
     return _table([str(name) for name in frame], columns)
 
@@ -117,20 +112,14 @@ def workbook_as_text(stream: IO[bytes], sheet: str | int | None) -> IO[bytes]:
     names = book.sheet_names
     if sheet is None:
         has_numbers = {
-            n: pd.read_excel(book, n, header=None, nrows=200).map(
-                lambda v: isinstance(v, int | float) and v == v
-            )
+            n: pd.read_excel(book, n, header=None, nrows=200).map(lambda v: isinstance(v, int | float) and v == v)
             for n in names
         }
         chosen = [name for name in names if (has_numbers[name].sum(axis=1) >= 3).sum() > 1] or names[:1]
     else:
-        chosen = [name for name in names if name == sheet] or [
-            n for at, n in enumerate(names) if str(at) == str(sheet)
-        ]
+        chosen = [name for name in names if name == sheet] or [n for at, n in enumerate(names) if str(at) == str(sheet)]
     if len(chosen) != 1:
         raise InputError(f"choose one of its sheets with --sheet: {', '.join(chosen or names)}")
     cells = pd.read_excel(book, chosen[0], header=None, dtype=object, keep_default_na=False)
-    text = cells.replace(r"\s+", " ", regex=True).to_csv(
-        sep="\t", header=False, index=False, lineterminator="\n"
-    )
+    text = cells.replace(r"\s+", " ", regex=True).to_csv(sep="\t", header=False, index=False, lineterminator="\n")
     return io.BytesIO(text.encode())

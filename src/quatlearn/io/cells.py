@@ -8,6 +8,7 @@ from functools import cache
 MISSING = frozenset(
     {"", "nan", "-nan", "+nan", "na", "n/a", "#n/a", "<na>", "null", "none", "-", "--", "---", "?"}
     | {"inf", "+inf", "-inf", "infinity", "-infinity"}
+    | {"#div/0!", "#value!", "#ref!", "#num!", "#name?", "1.#inf", "-1.#inf", "1.#qnan", "-1.#ind"}
 )
 
 CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)?(?:\s?[AaPp][Mm])?"
@@ -25,9 +26,7 @@ _SPACES = "' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATIO
 def _number_pattern(decimal: str) -> re.Pattern[str]:
     mark, group = re.escape(decimal), f"[{',' if decimal == '.' else '.'}{_SPACES}]"
     whole = rf"(?:\d+|(?P<grouped>[1-9]\d{{0,2}}(?:{group}\d{{3}})+))"
-    return re.compile(
-        rf"[-+\N{{MINUS SIGN}}]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+]?\d+)?", re.ASCII
-    )
+    return re.compile(rf"[-+\N{{MINUS SIGN}}]?(?:{whole}(?:{mark}\d*)?|{mark}\d+)(?:[eEdD][-+]?\d+)?", re.ASCII)
 
 
 def kind_of(cell: str, decimal: str) -> str:

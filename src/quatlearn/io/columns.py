@@ -52,9 +52,7 @@ def find_column(names: Sequence[str], wanted: str | int) -> int:
     is_position = isinstance(wanted, Integral) or (isinstance(wanted, str) and wanted.strip().isdecimal())
     if not is_position or not 0 <= int(wanted) < len(names):
         known = ", ".join(names[:100]) + (" ..." if len(names) > 100 else "")
-        raise InputError(
-            f"there is no column {wanted!r}; the columns are {known}, at positions 0 to {len(names) - 1}"
-        )
+        raise InputError(f"there is no column {wanted!r}; the columns are {known}, at positions 0 to {len(names) - 1}")
     return int(wanted)
 
 
@@ -64,8 +62,7 @@ def _is_index(values: np.ndarray, leading: bool) -> bool:
     if len(steps) < 2 or np.mean(steps > 0) < 0.98:
         return False
     return bool(
-        (values % 1 == 0).all()
-        or (np.abs(steps / np.median(steps) - 1) < (0.3 if leading else 1e-6)).mean() > 0.7
+        (values % 1 == 0).all() or (np.abs(steps / np.median(steps) - 1) < (0.3 if leading else 1e-6)).mean() > 0.7
     )
 
 
@@ -79,6 +76,8 @@ def possible_components(table: Table) -> list[int]:
         and not _NO_COMPONENT.search(plain(table.names[position]))
         and not (np.isnan(column).all() or _is_index(column, position == 0))
     ]
+    varying = [position for position in kept if np.nanmin(values[position]) < np.nanmax(values[position])]
+    kept = varying if varying and len(table.preview) >= 20 else kept
     for magnitude in kept if len(kept) in (4, 5) else []:
         for others in itertools.combinations(set(kept) - {magnitude}, 3):
             length = np.sqrt(sum(values[position] ** 2 for position in others))
@@ -112,12 +111,9 @@ def choose_columns(table: Table, columns: Sequence[str | int] | str | None, note
             options = "".join(f"\n  {as_option(selector(table, vector))}" for vector in vectors)
             raise InputError(f"it holds several vectors; choose one with{options}")
         usable = ", ".join(selector(table, possible_components(table))[:100]) or "none"
-        raise InputError(
-            f"no vector is evident; choose 3 or 4 columns with --columns. The candidates are: {usable}"
-        )
+        raise InputError(f"no vector is evident; choose 3 or 4 columns with --columns. The candidates are: {usable}")
     chosen = [
-        find_column(table.names, name)
-        for name in (parse_columns(columns) if isinstance(columns, str) else columns)
+        find_column(table.names, name) for name in (parse_columns(columns) if isinstance(columns, str) else columns)
     ]
     if not chosen:
         raise InputError("no columns are named")
@@ -126,8 +122,7 @@ def choose_columns(table: Table, columns: Sequence[str | int] | str | None, note
             raise InputError(f"{table.label(position)} is asked for twice")
         if position not in table.numeric:
             example = table.preview[position].iloc[0]
+            place = f"{table.place} {table.preview.index[0]}"
             text = example.decode(errors="replace") if isinstance(example, bytes) else str(example)
-            raise InputError(
-                f"{table.label(position)} holds text such as {text!r} ({table.place} {table.preview.index[0]}), not numbers"
-            )
+            raise InputError(f"{table.label(position)} holds text such as {text!r} ({place}), not numbers")
     return chosen

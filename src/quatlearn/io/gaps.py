@@ -29,9 +29,7 @@ class Beat:
             return None
         typical = float(np.median(steps))
         if np.mean(steps < 0.2 * steps[steps <= np.quantile(steps, 0.99)].mean()) > 0.15 or not typical:
-            longest = 1.5 * float(
-                np.quantile(steps[steps > steps.mean() / 2], 0.75)
-            )  # coarse stamps, or bursts
+            longest = 1.5 * float(np.quantile(steps[steps > steps.mean() / 2], 0.75))  # coarse stamps, or bursts
         else:
             longest = typical + max(0.5 * typical, 4 * float(np.quantile(np.abs(steps - typical), 0.6)))
         return cls(float(steps[steps <= longest].mean()), longest)

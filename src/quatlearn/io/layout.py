@@ -46,19 +46,21 @@ class Layout:
     units: list[str] = field(default_factory=list)
     rate: float | None = None
 
-    def is_row(self, line: str, whole: bool = True) -> bool:
-        """Whether a line is a sample, if perhaps with missing values; with `whole`, an undamaged one."""
+    def misfits(self, line: str) -> float:
+        """The share of a line's cells that are not what their columns hold; 1 for a comment or no cells."""
+        pairs = zip(split(line, self.separator), self.kinds, strict=False)
+        found = [(kind_of(cell, self.decimal), kind) for cell, kind in pairs if cell and kind != "text"]
+        if not found or line.lstrip().startswith(("#", "%", "//")):
+            return 1.0
+        return sum(own == "text" or (own, kind) == ("time", "number") for own, kind in found) / len(found)
+
+    def is_whole(self, line: str) -> bool:
         cells = split(line, self.separator)
-        if not filled(cells) or (
-            whole and not (len(cells) >= self.fewest and filled(cells) <= len(self.kinds))
-        ):
-            return False
-        found = [
-            kind_of(cell, self.decimal)
-            for cell, kind in zip(cells, self.kinds, strict=False)
-            if cell and kind != "text"
-        ]
-        return not line.lstrip().startswith(("#", "%", "//")) and 2 * found.count("text") < len(found)
+        return len(cells) >= self.fewest and filled(cells) <= len(self.kinds) and not line.count('"') % 2
+
+    def is_row(self, line: str, whole: bool = True) -> bool:
+        """Whether a line is a sample, if perhaps with bad values; with `whole`, one of the right length."""
+        return self.misfits(line) < 0.5 and (self.is_whole(line) or not whole)
 
 
 def _merit(rows: list[list[str]], decimal: str) -> float:
@@ -117,9 +119,7 @@ def _spelling(sample: list[str], given_decimal: str | None) -> Layout:
     iso = {at for at, column in enumerate(columns) if column and all(map(IS_ISO, column))}
     usual = max(common, key=lengths.__getitem__)
     fewest = min(*common, max(map(filled, rows)))
-    return Layout(
-        separator, decimal, kinds, fewest, usual, decimals.pop() if len(decimals) == 1 else None, iso
-    )
+    return Layout(separator, decimal, kinds, fewest, usual, decimals.pop() if len(decimals) == 1 else None, iso)
 
 
 def _as_names(line: str, layout: Layout, needed: int) -> list[str] | None:
@@ -144,16 +144,16 @@ def _header_merit(names: list[str], decimal: str) -> float:
 def _find_header(lines: list[str], layout: Layout, first_row: list[str]) -> tuple[int, list[str]]:
     """The likeliest line of names, the later of equals. Its index is -1 if there is none."""
     needed = layout.fewest
-    date = next(
-        (at for at in range(len(first_row) - 1) if IS_DATE(first_row[at]) and IS_CLOCK(first_row[at + 1])),
-        None,
-    )
+    # A column that may lack a name: a time of day after its date, or the row numbers that R writes.
+    clocks = (at for at in range(1, len(first_row)) if IS_DATE(first_row[at - 1]) and IS_CLOCK(first_row[at]))
+    nameless = next(clocks, 0 if first_row[0] in ("0", "1") and layout.separator == " " else None)
     best: tuple[float, int, list[str]] = (0.5, -1, [])
     for index, line in enumerate(lines):
-        names = None if layout.is_row(line) else _as_names(line, layout, needed)
-        if not names and date is not None and layout.separator == " " and not layout.is_row(line):
-            names = _as_names(line, layout, needed - 1)  # one name for a date and its time of day
-            names = names and [*names[: date + 1], "", *names[date + 1 :]]
+        if layout.is_row(line):
+            continue
+        names = _as_names(line, layout, needed)
+        if not names and nameless is not None and (fewer := _as_names(line, layout, needed - 1)):
+            names = [*fewer[:nameless], "", *fewer[nameless:]] if nameless or '"' in line else None
         if names and filled(names) > needed / 2 and names != best[2]:  # a repeat must not hide rows
             best = max(best, (_header_merit(names, layout.decimal), index, names))
     return best[1:]
@@ -163,14 +163,12 @@ def _is_numbering(rows: list[list[str]]) -> bool:
     """Whether the first row is 0, 1, 2 ... above rows of fractions, as pandas writes for unnamed columns."""
     first = [cell for cell in rows[0] if cell]
     counts_up = len(first) > 2 and first == [str(number) for number in range(len(first))]
-    return (
-        counts_up and len(rows) > 1 and all(not cell.lstrip("-").isdigit() for cell in rows[1][-len(first) :])
-    )
+    return counts_up and len(rows) > 1 and all(not cell.lstrip("-").isdigit() for cell in rows[1][-len(first) :])
 
 
 def _first_rows(lines: list[str], used: list[int], layout: Layout) -> list[int]:
-    """The first three rows in succession, since a preamble may hold a line or two that look like rows."""
-    runs = itertools.groupby(used, lambda index: layout.is_row(lines[index]))
+    """The first three flawless rows in succession, since a preamble may hold a line or two that look like rows."""
+    runs = itertools.groupby(used, lambda index: not layout.misfits(lines[index]) and layout.is_whole(lines[index]))
     longest: list[int] = []
     for run in (list(itertools.islice(indices, 3)) for are_rows, indices in runs if are_rows):
         if len(run) == 3:
@@ -192,15 +190,13 @@ def find_layout(lines: list[str], notes: Notes, decimal: str | None = None) -> L
     header, layout.names = _find_header(lines[: run[0]], layout, split(lines[run[0]], layout.separator))
     if header < 0 and _is_numbering([split(lines[index], layout.separator) for index in run]):
         header = run[0]
-    layout.skipped = next(index for index in used if index > header and layout.is_row(lines[index]))
+    below = (index for index in used if index > header and lines[index].strip(' \t,;|"-'))  # dashes are units
+    layout.skipped = next((index for index in below if layout.is_row(lines[index])), run[0])
 
     above = [lines[index] for index in used if header < index < layout.skipped]
     for line in above if layout.names else []:
         cells = _as_names(line, layout, layout.fewest) or []
-        if (
-            not layout.units
-            and 2 * sum(bool(UNIT.fullmatch(cell)) for cell in cells) >= sum(map(bool, cells)) > 0
-        ):
+        if not layout.units and 2 * sum(bool(UNIT.fullmatch(cell)) for cell in cells) >= sum(map(bool, cells)) > 0:
             layout.units = [cell.strip("()[]") for cell in cells]
     if above and layout.is_row(above[-1], whole=False) and not layout.units:
         notes.warn(f"Left out line {lines.index(above[-1]) + 1}, which is not a whole row.")

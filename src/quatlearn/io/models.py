@@ -18,9 +18,7 @@ FORMAT, VERSION = "quatlearn model", 1
 
 # The names in this table are part of the format. Only these classes can come out of a file.
 _KINDS = {
-    **dict.fromkeys(
-        ["QLMS", "HRQLMS", "IQLMS", "GenericQLMS", "NQLMS", "QRLS", "FilterBank"], "quatlearn.filters"
-    ),
+    **dict.fromkeys(["QLMS", "HRQLMS", "IQLMS", "GenericQLMS", "NQLMS", "QRLS", "FilterBank"], "quatlearn.filters"),
     "LinearRegression": "quatlearn.estimators",
     "QuaternionMLP": "quatlearn.networks",
     "Forecaster": "quatlearn.forecast",
@@ -114,7 +112,5 @@ def load_with_context(path: PathLike) -> tuple[Any, dict[str, Any]]:
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from None
     except DAMAGE as error:
-        raise InputError(
-            f"cannot load {path}: it is truncated, damaged or not a quatlearn model file"
-        ) from error
+        raise InputError(f"cannot load {path}: it is truncated, damaged or not a quatlearn model file") from error
     return content["model"], content["context"]

@@ -63,27 +63,17 @@ def lettered_vectors(names: list[str]) -> list[list[int]]:
 
 def numbered_vectors(names: list[str]) -> list[list[int]]:
     """The same for three or four names like q0 q1 q2 q3 or sonic(1) sonic(2) sonic(3)."""
-    named = {
-        position: plain(split_unit(name)[0]) for position, name in enumerate(names) if not name.isdigit()
-    }
+    named = {position: plain(split_unit(name)[0]) for position, name in enumerate(names) if not name.isdigit()}
     groups = _by_pattern(named, "0123456789", str).values()
-    return [
-        [group[digit] for digit in sorted(group)] for group in groups if "".join(sorted(group)) in _DIGITS
-    ]
+    return [[group[digit] for digit in sorted(group)] for group in groups if "".join(sorted(group)) in _DIGITS]
 
 
 def quaternion_order(names: list[str]) -> list[int] | None:
     """The positions of w, x, y, z among four names, or None if the names do not tell."""
     bare = [plain(split_unit(name)[0]) for name in names]
     for axes in ("wxyz", "sxyz", "rijk", "wijk", "0123"):
-        for group in _by_pattern(
-            {at: name for at, name in enumerate(bare) if not name.isdigit()}, axes, str
-        ).values():
+        for group in _by_pattern({at: name for at, name in enumerate(bare) if not name.isdigit()}, axes, str).values():
             if len(set(group.values())) == 4:
                 return [group[axis] for axis in axes]
     scalars = [position for position, name in enumerate(bare) if _SCALAR.search(name)]
-    return (
-        scalars + [position for position in range(4) if position not in scalars]
-        if len(scalars) == 1
-        else None
-    )
+    return scalars + [position for position in range(4) if position not in scalars] if len(scalars) == 1 else None

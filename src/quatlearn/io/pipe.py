@@ -60,9 +60,7 @@ class Pipe:
                 return
             except InputError as error:
                 failure = error
-                is_settled = (
-                    hasattr(self, "table") and len(self.table.preview) >= 3 and len(self.table.numeric) >= 3
-                )
+                is_settled = hasattr(self, "table") and len(self.table.preview) >= 3 and len(self.table.numeric) >= 3
                 if is_settled or len(self._head) > _PREAMBLE:
                     break
         raise InputError(f"standard input: {failure}")
@@ -81,10 +79,7 @@ class Pipe:
                 notes.warn(f"Left out line {first + len(lines) - 1}, the last, which is cut off.")
                 lines.pop()
             if lines:
-                block, faults = (
-                    Block([(line.rstrip("\n") + "\n").encode() for line in lines], self._layout),
-                    Faults(),
-                )
+                block, faults = (Block([(line.rstrip("\n") + "\n").encode() for line in lines], self._layout), Faults())
                 frame = block.parse(wanted)
                 faults.absorb(block, frame, first - 1)
                 faults.report(self.table, notes)

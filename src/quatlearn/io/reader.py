@@ -52,9 +52,7 @@ def read(
     return recording
 
 
-def read_with(
-    path: PathLike, choose: Callable[[Table, Notes], list[int]], notes: Notes, **options: Any
-) -> Recording:
+def read_with(path: PathLike, choose: Callable[[Table, Notes], list[int]], notes: Notes, **options: Any) -> Recording:
     """`read`, with the columns picked by `choose` once the file's layout is known."""
     if options["decimal"] is not None:
         one_of(options["decimal"], "decimal", (".", ","))
@@ -63,9 +61,7 @@ def read_with(
         return _load(table, choose(table, notes), notes, options["dayfirst"], rate)
 
 
-def _load(
-    table: Table, chosen: list[int], notes: Notes, dayfirst: bool | None, rate: float | None
-) -> Recording:
+def _load(table: Table, chosen: list[int], notes: Notes, dayfirst: bool | None, rate: float | None) -> Recording:
     clock = find_clock(table, chosen, Notes() if rate else notes, dayfirst)
     frame = table.load(sorted({*chosen, *(clock.positions if clock else [])}))
     if frame.empty:
@@ -83,9 +79,7 @@ def _load(
     _mark_missing(values, notes)
     names = [table.names[position] for position in chosen]
     units = [table.units[position] or split_unit(table.names[position])[1] for position in chosen]
-    return Recording(
-        values, names, units, time if period else None, period, rate or table.rate, dropped, notes.lines
-    )
+    return Recording(values, names, units, time if period else None, period, rate or table.rate, dropped, notes.lines)
 
 
 def _sample_order(values: Array, seconds: Array, places: pd.Index, place: str, notes: Notes) -> slice:
@@ -93,6 +87,10 @@ def _sample_order(values: Array, seconds: Array, places: pd.Index, place: str, n
     if len(values) > 2 and not values[-1].any() and seconds[-1] < seconds[-2] > seconds[0]:
         notes.add(f"Left out {place} {places[-1]}, a closing row of zeros.")
         return slice(-1)
+    untimed = np.flatnonzero(np.isnan(seconds))
+    if 0 < len(untimed) < len(seconds) / 4 and untimed[0] == len(seconds) - len(untimed):  # such as totals
+        notes.warn(f"Left out closing rows that have no time: {some_places(place, places[untimed].tolist())}.")
+        return slice(untimed[0])
     steps = np.diff(seconds)
     if np.count_nonzero(steps < 0) > 10 * np.count_nonzero(steps > 0) + 1:
         notes.add("The newest row comes first, so the rows are reversed.")
@@ -100,9 +98,7 @@ def _sample_order(values: Array, seconds: Array, places: pd.Index, place: str, n
     return slice(None)
 
 
-def _timing(
-    time: pd.Index, clock: Clock, places: pd.Index, place: str, notes: Notes
-) -> tuple[Beat | None, np.ndarray]:
+def _timing(time: pd.Index, clock: Clock, places: pd.Index, place: str, notes: Notes) -> tuple[Beat | None, np.ndarray]:
     seconds = to_seconds(time, clock.unit)
     if time.hasnans:
         notes.warn(f"No time could be read in {some_places(place, places[time.isna()].tolist())}.")

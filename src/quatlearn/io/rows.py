@@ -12,13 +12,11 @@ import pandas as pd
 from quatlearn._checks import Array
 from quatlearn.errors import InputError
 from quatlearn.io.cells import MISSING, to_number
-from quatlearn.io.layout import Layout, filled, split
+from quatlearn.io.layout import Layout
 from quatlearn.io.table import Notes, Table, some_places
 
 _TEXT_WIDTH = 40  # bytes kept of a cell that is no number: enough for any time stamp
-_NAN_SPELLINGS = sorted(
-    {spelling for word in MISSING for spelling in (word, word.upper(), word.title())} | {"NaN"}
-)
+_NAN_SPELLINGS = sorted({spelling for word in MISSING for spelling in (word, word.upper(), word.title())} | {"NaN"})
 
 
 @dataclass
@@ -47,7 +45,7 @@ class Faults:
             line, word = next((hit for hit in found if any(map(str.isdigit, hit[1]))), found[0])
             if any(map(str.isdigit, word)) or len(found) > max(rows / 5, 5):
                 raise InputError(
-                    f"line {line} has {word!r} in {table.label(column)}, which is not a number; correct or empty that cell"
+                    f"line {line} has {word!r} in {table.label(column)}, which is no number; correct or empty that cell"
                 )
 
     def report(self, table: Table, notes: Notes) -> None:
@@ -114,13 +112,7 @@ class Block:
         """The lines with the misshapen ones blanked, since pandas would shift or swallow their values."""
         pieces, done, blanked = [], 0, []
         for index in self._misshapen():
-            line = self.line(index)
-            cells = split(line, self.layout.separator)
-            if (
-                line.count('"') % 2
-                or len(cells) < self.layout.fewest
-                or filled(cells) > len(self.layout.kinds)
-            ):
+            if not self.layout.is_whole(self.line(index)):
                 self._classify(index, whole=False)
                 pieces.append(self.raw[done : self.starts[index]])
                 done = self.ends[index]
@@ -146,20 +138,12 @@ class Block:
             low_memory=False,
         ).rename(columns=int)
         if len(frame) != len(self.keep):
-            raise InputError(
-                "a quoted cell spans several lines, or the line ends are mixed; save the file anew"
-            )
-        words = {
-            column: self._convert(frame, column)
-            for column in numeric
-            if frame[column].dtype.kind not in "iuf"
-        }
+            raise InputError("a quoted cell spans several lines, or the line ends are mixed; save the file anew")
+        words = {column: self._convert(frame, column) for column in numeric if frame[column].dtype.kind not in "iuf"}
         for column in layout.iso_stamps & set(wanted):
             with suppress(ValueError):  # an odd stamp is left for the clock to judge
                 frame[column] = frame[column].to_numpy().astype("datetime64[ns]")
-        unread = np.logical_and.reduce(
-            [self.keep, *(np.isnan(frame[column].to_numpy()) for column in numeric)]
-        )
+        unread = np.logical_and.reduce([self.keep, *(np.isnan(frame[column].to_numpy()) for column in numeric)])
         for index in np.setdiff1d(np.flatnonzero(unread), blanked).tolist():
             self._classify(index, whole=True)
         for column, found in words.items():

@@ -64,6 +64,4 @@ def open_table(path: PathLike, notes: Notes, **options: Any) -> Iterator[Table]:
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except DAMAGE as error:
-            raise InputError(
-                f"{path} is damaged, or a kind of file that is not supported: {error}"
-            ) from error
+            raise InputError(f"{path} is damaged, or a kind of file that is not supported: {error}") from error

@@ -25,10 +25,12 @@ _BLOCK = 2**23
 def encoding_of(head: bytes) -> str:
     """The encoding that a stream's first bytes show."""
     whole_characters = head.rstrip(bytes(range(128, 256)))
-    match = charset_normalizer.from_bytes(whole_characters, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if match is None:
+    known = ["utf_8", "utf_16", "cp1252"]  # the numbers are the same in any code page, so odd letters may pass
+    match = charset_normalizer.from_bytes(whole_characters, cp_isolation=known, threshold=10).best()
+    if match is None or "\0" in str(match)[:100]:
         raise InputError(
-            "it is neither text nor a known format (npy, npz, mat, wav, xlsx, Parquet, gzip, zip)"
+            "it is neither text in UTF-8, cp1252 or UTF-16 with a byte-order mark, nor a known format "
+            "(npy, npz, mat, wav, xlsx, Parquet, gzip, zip)"
         )
     return "utf-8-sig" if match.encoding == "utf_8" else match.encoding
 
@@ -40,9 +42,7 @@ def is_cut_off(line: str, layout: Layout) -> bool:
     if not (short or line.endswith("\n")):  # only the spelling of the last number can tell
         is_number = layout.kinds[min(len(cells), len(layout.kinds)) - 1] == "number"
         decimals = len(cells[-1].partition(layout.decimal)[2])
-        short = is_number and (
-            to_number(cells[-1], layout.decimal) is None or decimals < (layout.last_decimals or 0)
-        )
+        short = is_number and (to_number(cells[-1], layout.decimal) is None or decimals < (layout.last_decimals or 0))
     return bool(line.count('"') % 2) or (short and layout.is_row(line.rstrip("\r\n"), whole=False))
 
 
@@ -83,10 +83,13 @@ def read_text(stream: IO[bytes], notes: Notes, decimal: str | None) -> Table:
     head = stream.read(HEAD)
     encoding = encoding_of(head)
     stream.seek(0)
-    read = stream.read
+    text = None
     if "16" in encoding or re.search(rb"\r[^\n]", head):  # rows are parsed as bytes, with \n between them
         text, encoding = io.TextIOWrapper(stream, encoding, "replace"), "utf-8-sig"
-        read = lambda size: text.read(size).encode()  # type: ignore[assignment]  # noqa: E731
+
+    def read(size: int) -> bytes:
+        return text.read(size).encode() if text else stream.read(size)
+
     head = read(HEAD)
     lines = head.decode(encoding, "replace").replace("\r\n", "\n").split("\n")
     if len(head) >= HEAD:

@@ -34,24 +34,26 @@ class Clock:
     Attributes:
         positions: One column, a date and a time of day, or seconds and nanoseconds.
         unit: Seconds in one unit of a numeric column; 0 for dates and times of day.
+        digits: 12 or 14 where a number spells a date, as 202401311230 does.
     """
 
     positions: list[int]
     unit: float = 0.0
     dayfirst: bool | None = None
+    digits: int = 0
 
     def read(self, frame: pd.DataFrame, notes: Notes) -> pd.Index:
         """Numbers as the file has them, dates as a DatetimeIndex, times of day as a TimedeltaIndex."""
         first, *second = (frame[position] for position in self.positions)
+        if self.digits:
+            return _from_digits(first.to_numpy(float) * 10 ** (14 - self.digits))
         if self.unit:
             return pd.Index(first + second[0] * 1e-9 if second else first, name=None)
         if first.dtype.kind in "Mm":
             return pd.Index(first, name=None)
         cells = np.strings.strip(first.to_numpy().astype("S"))
         if second:
-            cells = np.strings.add(
-                np.strings.add(cells, b" "), np.strings.strip(second[0].to_numpy().astype("S"))
-            )
+            cells = np.strings.add(np.strings.add(cells, b" "), np.strings.strip(second[0].to_numpy().astype("S")))
         example = next((cell.decode(errors="replace") for cell in cells if cell.strip()), "")
         if IS_CLOCK(example):
             times = self._parse(np.strings.add(b"2000-01-01 ", cells), f"2000-01-01 {example}", notes)
@@ -74,14 +76,11 @@ class Clock:
         clock = "" if IS_DATE(example) else " %I:%M:%S.%f %p" if twelve_hours else " %H:%M:%S.%f"
         text = text.str.replace(r",?[T _]+", " ", regex=True)
         orders = [self.dayfirst] if self.dayfirst is not None else [not twelve_hours, twelve_hours]
-        readings = {
-            first: _to_dates(text, mark.join(["%d", "%m"][:: 1 if first else -1] + [year]) + clock)
-            for first in orders
-        }
+        spellings = {True: f"%d{mark}%m{mark}{year}{clock}", False: f"%m{mark}%d{mark}{year}{clock}"}
+        readings = {first: _to_dates(text, spellings[first]) for first in orders}
         # With day and month exchanged, dates fail, or leap at midnight.
         faults = {
-            first: (times.isna().sum(), np.abs(np.diff(times.dropna().asi8)).sum())
-            for first, times in readings.items()
+            first: (times.isna().sum(), np.abs(np.diff(times.dropna().asi8)).sum()) for first, times in readings.items()
         }
         self.dayfirst = min(orders, key=faults.__getitem__)
         if (
@@ -97,17 +96,20 @@ class Clock:
         return readings[self.dayfirst]
 
 
+def _from_digits(numbers: Array) -> pd.DatetimeIndex:
+    """From YYYYMMDDhhmmss.ff, the spelling of the flux networks. A double holds no finer fraction."""
+    minutes = pd.Series(numbers // 100).astype("Int64").astype(str)
+    start = pd.DatetimeIndex(pd.to_datetime(minutes, format="%Y%m%d%H%M", errors="coerce")).as_unit("ns")
+    return start + pd.to_timedelta(np.rint(numbers % 100 * 100) * 10, "ms")
+
+
 def _to_dates(text: pd.Series, spelling: str | None) -> pd.DatetimeIndex:
     example = next((cell for cell in text if cell.strip()), "")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # pandas doubts day-first dates
         spelling = spelling or (
-            "ISO8601"
-            if re.match(r"\d{4}-", example) and example[-1] not in "MmCT"
-            else guess_datetime_format(example)
+            "ISO8601" if re.match(r"\d{4}-", example) and example[-1] not in "MmCT" else guess_datetime_format(example)
         )
-    times = pd.DatetimeIndex(
-        pd.to_datetime(text, format=spelling or "mixed", errors="coerce", utc=True), name=None
-    )
+    times = pd.DatetimeIndex(pd.to_datetime(text, format=spelling or "mixed", errors="coerce", utc=True), name=None)
     has_zone = re.search(r":\d\d\.\d+\s?(?:Z|UTC|GMT|[+-]\d)", example)
     return (times if has_zone else times.tz_localize(None)).as_unit("ns")
 
@@ -121,20 +123,18 @@ def _rises(column: pd.Series) -> bool:
 
 def _stated_unit(table: Table, position: int) -> float | None:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", f"{table.names[position]} {table.units[position]}").casefold()
-    return next(
-        (unit for unit, name in _UNITS.items() if re.search(rf"(?:^|[\W_])(?:{name})(?:$|[\W_])", words)),
-        None,
-    )
+    return next((unit for unit, name in _UNITS.items() if re.search(rf"(?:^|[\W_])(?:{name})(?:$|[\W_])", words)), None)
 
 
 def _numeric_clock(table: Table, position: int, notes: Notes) -> Clock:
     values = table.preview[position].dropna().to_numpy(float)
-    following = plain(table.names[position + 1]) if position + 1 in table.numeric else ""
-    if (
-        re.search(rf"(?:^|[\W_])(?:{_UNITS[1e-9]})$", following)
-        and (values % 1 == 0).all()
-        and values.max() < 1e10
+    digits = f"{values[0]:.2f}"[:-3]
+    if re.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(?:[0-5]\d)?", digits) and not _stated_unit(
+        table, position
     ):
+        return Clock([position], digits=len(digits))
+    following = plain(table.names[position + 1]) if position + 1 in table.numeric else ""
+    if re.search(rf"(?:^|[\W_])(?:{_UNITS[1e-9]})$", following) and (values % 1 == 0).all() and values.max() < 1e10:
         return Clock([position, position + 1], 1.0)
     epoch = next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 6e8 < values[0] * unit < 4e9), None)
     unit = _stated_unit(table, position)
@@ -142,9 +142,7 @@ def _numeric_clock(table: Table, position: int, notes: Notes) -> Clock:
         steps = np.abs(np.diff(values))
         step, whole = np.median(steps[steps > 0]) if steps.any() else 1.0, np.mean(values % 1 == 0) > 0.9
         is_serial_day = (
-            25_000 < values[0] < 60_000
-            and not whole
-            and ("date" in plain(table.names[position]) or step < 1e-4)
+            25_000 < values[0] < 60_000 and not whole and ("date" in plain(table.names[position]) or step < 1e-4)
         )
         guess = (
             86400.0
@@ -162,18 +160,14 @@ def _numeric_clock(table: Table, position: int, notes: Notes) -> Clock:
     return Clock([position], unit)
 
 
-def find_clock(
-    table: Table, components: list[int], notes: Notes, dayfirst: bool | None = None
-) -> Clock | None:
+def find_clock(table: Table, components: list[int], notes: Notes, dayfirst: bool | None = None) -> Clock | None:
     """The columns that tell the time, if any do. None of the `components` is taken for one."""
     examples = {}
     for position, column in table.preview.items():
         if column.dtype.kind in "Mm":
             return Clock([position])
         if position not in table.numeric:
-            cells = (
-                cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in column
-            )
+            cells = (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in column)
             examples[position] = next((cell.strip() for cell in cells if cell.strip()), "")
     stamps, dates, clocks = (
         [at for at, cell in examples.items() if fits(cell)] for fits in (IS_STAMP, IS_DATE, IS_CLOCK)
@@ -182,14 +176,8 @@ def find_clock(
         return Clock(stamps[:1] or dates[:1] + clocks[:1], dayfirst=dayfirst)
     for position in table.numeric:
         column, name = table.preview[position], plain(split_unit(table.names[position])[0])
-        unnamed = name == "0" and (
-            column.min() > 6e8 or ((column % 1 > 0).any() and column.is_monotonic_increasing)
-        )
-        if (
-            position not in components
-            and (TIME_NAME.search(name) or name in ("t", "ts") or unnamed)
-            and _rises(column)
-        ):
+        unnamed = name == "0" and (column.min() > 6e8 or ((column % 1 > 0).any() and column.is_monotonic_increasing))
+        if position not in components and (TIME_NAME.search(name) or name in ("t", "ts") or unnamed) and _rises(column):
             return _numeric_clock(table, position, notes)
     return Clock(dates[:1], dayfirst=dayfirst) if dates else None
 

@@ -63,9 +63,7 @@ class Architecture:
         links: list[Link] = []
         for source, target, involutions, has_bias in ends:
             start = links[-1].bias.stop if links else 0
-            links.append(
-                Link(source, target, self.sizes[source], self.sizes[target], involutions, start, has_bias)
-            )
+            links.append(Link(source, target, self.sizes[source], self.sizes[target], involutions, start, has_bias))
         return links
 
     @property
@@ -85,9 +83,7 @@ class Architecture:
             spread = 0.5 / math.sqrt(4 * link.inputs * link.involutions)
             weights = parameters[link.weights]
             weights[:] = generator.normal(0, spread, len(weights))
-            if (
-                link.target < len(self.sizes) - 1
-            ):  # with no bias, odd activations would start as odd functions
+            if link.target < len(self.sizes) - 1:  # with no bias, odd activations would start as odd functions
                 parameters[link.bias] = generator.normal(0, 0.25, 4 * link.units)
         return parameters
 
@@ -138,9 +134,7 @@ class RealNetwork:
         for link in self.architecture.links:
             delta = deltas[link.target]
             blocks = (delta @ layers[link.source].T).reshape(link.units, 4, link.inputs, 4).swapaxes(1, 2)
-            descent[link.weights] = (
-                blocks.reshape(-1, 16) @ BASIS[: link.involutions].reshape(-1, 16).T
-            ).ravel()
+            descent[link.weights] = (blocks.reshape(-1, 16) @ BASIS[: link.involutions].reshape(-1, 16).T).ravel()
             if link.has_bias:
                 descent[link.bias] = delta.sum(axis=1)
         return descent

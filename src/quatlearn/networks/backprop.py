@@ -80,9 +80,7 @@ def _forward(parameters: Array, link: Array, geometric: bool, values: Array) -> 
 
 
 @kernel
-def _backward(
-    parameters: Array, link: Array, geometric: bool, values: Array, deltas: Array, descent: Array
-) -> None:
+def _backward(parameters: Array, link: Array, geometric: bool, values: Array, deltas: Array, descent: Array) -> None:
     source, inputs, target, units, involutions, at, bias = link[:7]
     for unit in range(target, target + 4 * units, 4):
         delta = _get(deltas, unit)
@@ -180,8 +178,8 @@ def run_epoch(
     descent = np.zeros(architecture.size)
 
     def train(x: Array, y: Array) -> tuple[()]:
-        samples = (np.ascontiguousarray(part.T) for part in (scaling.inputs(x), scaling.targets(y)))
-        _train(*samples, parameters, links, architecture.geometric, work, descent, batch, rate, decay)  # type: ignore[call-arg]
+        x, y = (np.ascontiguousarray(part.T) for part in (scaling.inputs(x), scaling.targets(y)))
+        _train(x, y, parameters, links, architecture.geometric, work, descent, batch, rate, decay)
         return ()
 
     block = batch * max(min(WORK_PER_CALL // (16 * architecture.size), 4096) // batch, 1)

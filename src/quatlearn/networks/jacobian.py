@@ -37,7 +37,7 @@ def transposed_jacobian(network: RealNetwork, layers: list[Array], dtype: type =
     deltas = network.backward(layers, np.eye(outputs, dtype=dtype)[:, :, None])
     jacobian: Array = np.empty((network.architecture.size, outputs, samples), dtype)
     for link in network.architecture.links:
-        signs = INVOLUTION_SIGNS[: link.involutions, 1:].astype(dtype, order="C")
+        signs: Array = INVOLUTION_SIGNS[: link.involutions, 1:].astype(dtype, order="C")
         delta = np.ascontiguousarray(deltas[link.target])
         _write_link(jacobian, link.start, delta, layers[link.source], signs)
         if link.has_bias:

@@ -59,6 +59,10 @@ class QuaternionMLP(QuaternionRegressor):
         stop_reason_: Why the last fit ended.
     """
 
+    architecture_: Architecture
+    scaling_: Scaling
+    parameters_: Array
+
     def __init__(
         self,
         hidden: Sequence[int] = (11,),
@@ -117,9 +121,7 @@ class QuaternionMLP(QuaternionRegressor):
         architecture = self._architecture(*shapes)
         outputs = 4 * architecture.sizes[-1]
         piece = max(_JACOBIAN_ROWS // outputs, 1)
-        jacobian_bytes = (
-            0 if self.solver == "gd" else 16 * architecture.size * outputs * min(piece, len(inputs))
-        )
+        jacobian_bytes = 0 if self.solver == "gd" else 16 * architecture.size * outputs * min(piece, len(inputs))
         check_solver_memory(architecture.size, outputs * len(inputs), self.solver, jacobian_bytes)
         if self.solver == "gd" and (is_dask(inputs) or is_dask(targets)):
             raise InputError("solver='gd' visits the rows one by one; use solver='lm' with Dask arrays")
@@ -136,13 +138,9 @@ class QuaternionMLP(QuaternionRegressor):
             else:
                 scaling, parameters = self._scaling(rows, outputs), architecture.random_parameters(generator)
             mixed = one_of(self.precision, "precision", ("mixed", "double")) == "mixed"
-            problem = NetworkProblem(
-                architecture, scaling, rows, real_number(self.weight_decay, "weight_decay"), mixed
-            )
+            problem = NetworkProblem(architecture, scaling, rows, real_number(self.weight_decay, "weight_decay"), mixed)
             held_out = (
-                NetworkProblem(architecture, scaling, rows_of(inputs[cut:], targets[cut:], piece))
-                if held
-                else None
+                NetworkProblem(architecture, scaling, rows_of(inputs[cut:], targets[cut:], piece)) if held else None
             )
             watch = Watch(parameters, held_out, whole_number(self.patience, "patience"), callback)
             if self.solver == "gd":
@@ -170,9 +168,7 @@ class QuaternionMLP(QuaternionRegressor):
     @property
     def intercepts_(self) -> list[Array]:
         """Views of each layer's biases, (units, 4)."""
-        return [
-            self.parameters_.ravel()[k.bias].reshape(-1, 4) for k in self.architecture_.links if k.has_bias
-        ]
+        return [self.parameters_.ravel()[k.bias].reshape(-1, 4) for k in self.architecture_.links if k.has_bias]
 
     def get_state(self) -> State:
         if not self.__sklearn_is_fitted__():
@@ -193,17 +189,12 @@ class QuaternionMLP(QuaternionRegressor):
         self._forget()
         if not state:
             return
-        architecture = Architecture(
-            **{**state["architecture"], "sizes": tuple(state["architecture"]["sizes"])}
-        )
+        architecture = Architecture(**{**state["architecture"], "sizes": tuple(state["architecture"]["sizes"])})
         columns = 4 * (architecture.sizes[0] + architecture.sizes[-1])
         parameters, scaling = np.empty((architecture.size // 4, 4)), Scaling(*np.empty((2, columns)))
         fill_arrays({"parameters": parameters, **scaling._asdict()}, state)
         self.architecture_, self.scaling_, self.parameters_ = architecture, scaling, parameters
-        self.loss_curve_, self.validation_curve_ = (
-            state["loss_curve"].tolist(),
-            state["validation_curve"].tolist(),
-        )
+        self.loss_curve_, self.validation_curve_ = (state["loss_curve"].tolist(), state["validation_curve"].tolist())
         self.stop_reason_ = state["stop_reason"]
         self.input_shape_, self.target_shape_ = tuple(state["input_shape"]), tuple(state["target_shape"])
 
@@ -245,18 +236,14 @@ class QuaternionMLP(QuaternionRegressor):
             **options,
         ).reason
 
-    def _descend(
-        self, problem: NetworkProblem, parameters: Array, watch: Watch, generator: np.random.Generator
-    ) -> str:
+    def _descend(self, problem: NetworkProblem, parameters: Array, watch: Watch, generator: np.random.Generator) -> str:
         rate, size = real_number(self.learning_rate, "learning_rate", above=True), len(problem.rows)
         batch = size if self.batch_size is None else min(whole_number(self.batch_size, "batch_size"), size)
         first_cost = problem.cost(parameters)
         for epoch in range(whole_number(self.max_iter, "max_iter", 0)):
             order = generator.permutation(size) if self.shuffle else np.arange(size)
             decay = problem.decay / problem.count
-            run_epoch(
-                problem.architecture, parameters, problem.scaling, problem.rows, order, batch, rate, decay
-            )
+            run_epoch(problem.architecture, parameters, problem.scaling, problem.rows, order, batch, rate, decay)
             cost = problem.cost(parameters) if np.abs(parameters).max() < 1e100 else math.inf
             if not cost <= 1e6 * first_cost:
                 raise DivergenceError(f"training diverged in pass {epoch + 1}; lower learning_rate={rate:g}")

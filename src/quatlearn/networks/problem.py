@@ -67,22 +67,16 @@ class NetworkProblem:
     _scale: float = 0.0
 
     def cost(self, x: Array) -> float:
-        squares, self.count = self.rows.sum(
-            partial(_cost_terms, RealNetwork(self.architecture, x), self.scaling)
-        )
+        squares, self.count = self.rows.sum(partial(_cost_terms, RealNetwork(self.architecture, x), self.scaling))
         return float(squares + self.decay * (x @ x) / 2)
 
     def model(self, x: Array, damping: float | None) -> Slope:
         network = RealNetwork(self.architecture, x)
         if 4 * self.architecture.sizes[-1] * self.count < len(x):
-            jacobian, residual = map(
-                np.concatenate, self.rows.sum(partial(_dual_terms, network, self.scaling))
-            )
+            jacobian, residual = map(np.concatenate, self.rows.sum(partial(_dual_terms, network, self.scaling)))
             return DualModel(-jacobian.T @ residual - self.decay * x, jacobian, residual, self.decay)
         # G only shapes the step. The gradient, which decides where the steps end, is always float64.
-        single = (
-            self.mixed_precision and (damping or 0) + self.decay > _SINGLE_PRECISION_DAMPING * self._scale
-        )
+        single = self.mixed_precision and (damping or 0) + self.decay > _SINGLE_PRECISION_DAMPING * self._scale
         terms = partial(_gram_terms, network, self.scaling, np.float32 if single else np.float64)
         descent, gram = self.rows.sum(terms)
         gram = gram.astype(np.float64, copy=False)

@@ -14,9 +14,7 @@ Progress = Callable[[int, float], Any]
 class Watch:
     """`best` holds the parameters that did best on the held-out rows, or without any, the latest."""
 
-    def __init__(
-        self, start: Array, held_out: NetworkProblem | None, patience: int, callback: Progress | None
-    ) -> None:
+    def __init__(self, start: Array, held_out: NetworkProblem | None, patience: int, callback: Progress | None) -> None:
         self.held_out, self.patience, self.callback = held_out, patience, callback
         self.losses: list[float] = []
         self.validation_losses: list[float] = []

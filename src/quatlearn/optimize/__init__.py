@@ -4,14 +4,4 @@ from quatlearn.optimize.loop import SOLVERS, Fit, Iteration, Problem, minimize
 from quatlearn.optimize.quadratic import DualModel, GramModel, Slope
 from quatlearn.optimize.residual import least_squares
 
-__all__ = [
-    "SOLVERS",
-    "DualModel",
-    "Fit",
-    "GramModel",
-    "Iteration",
-    "Problem",
-    "Slope",
-    "least_squares",
-    "minimize",
-]
+__all__ = ["SOLVERS", "DualModel", "Fit", "GramModel", "Iteration", "Problem", "Slope", "least_squares", "minimize"]

@@ -12,11 +12,7 @@ from quatlearn.workflow.single import Outcome
 
 MOST_PANELS = 6
 _MODEL_COLOURS = dict(
-    zip(
-        ["auto", "var", "network", "strict_ls", "iqlms", "persistence"],
-        [*COLOURS[:5], COLOURS[-1]],
-        strict=True,
-    )
+    zip(["auto", "var", "network", "strict_ls", "iqlms", "persistence"], [*COLOURS[:5], COLOURS[-1]], strict=True)
 )
 
 
@@ -37,12 +33,8 @@ def draw_forecast(figure: Figure, outcome: Outcome) -> None:
     ahead, lower, upper, actual = (channels.to_columns(part) for part in (*parts, truth))
     targets = origins + horizon - (length - 1)
     panels = figure.subplots(min(len(channels.names), MOST_PANELS), sharex=True)
-    for column, (panel, name, unit) in enumerate(
-        zip(panels, channels.names, outcome.recording.units, strict=False)
-    ):
-        panel.fill_between(
-            targets, lower[:, column], upper[:, column], alpha=0.2, linewidth=0, label="90% interval"
-        )
+    for column, (panel, name, unit) in enumerate(zip(panels, channels.names, outcome.recording.units, strict=False)):
+        panel.fill_between(targets, lower[:, column], upper[:, column], alpha=0.2, linewidth=0, label="90% interval")
         panel.plot(targets, actual[:, column], color="#222222", linewidth=0.9, label="measured")
         panel.plot(targets, ahead[:, column], color=COLOURS[0], label=f"auto, {horizon} samples earlier")
         panel.axvline(0, color="#999999", linewidth=0.8, linestyle="--")
@@ -72,12 +64,7 @@ def draw_errors(figure: Figure, comparison: Comparison) -> None:
     middles = pd.Series(comparison.rows).groupby(stretch).mean()
     for name in ("persistence", "var", "auto"):
         squares = np.square(comparison.truth - comparison.forecasts[name]).sum(axis=2).mean(axis=1)
-        panel.plot(
-            middles,
-            np.sqrt(pd.Series(squares).groupby(stretch).mean()),
-            color=_MODEL_COLOURS[name],
-            label=name,
-        )
+        panel.plot(middles, np.sqrt(pd.Series(squares).groupby(stretch).mean()), color=_MODEL_COLOURS[name], label=name)
     panel.set(xlabel="sample", ylabel="RMS error per vector", ylim=(0, None))
     figure.legend(loc="outside upper right", ncols=3)
 

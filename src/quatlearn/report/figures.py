@@ -17,7 +17,7 @@ FORMATS = (".png", ".svg", ".pdf")
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a column may be called $x$
-    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.prop_cycle": f"cycler(color={COLOURS})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,

@@ -15,6 +15,18 @@ from quatlearn.report import charts, tables
 from quatlearn.report.figures import styled
 from quatlearn.workflow.single import Outcome, Progress
 
+_PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>Forecast of {title}</title>
+<style>{style}</style>
+</head>
+<body>
+{body}
+</body>
+</html>
+"""
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.6rem; overflow-wrap: anywhere } h2 { font-size: 1.2rem; margin-top: 2.2rem }
@@ -27,7 +39,7 @@ footer { color: #666; margin-top: 2rem; font-size: .85rem }
 _KINDS = (
     "Per-axis experts treat each column alone, and shared ones use one filter for all. Strict ones are quaternion "
     "filters, and wide ones are full real filters across the columns. The analogue expert repeats what followed "
-    "similar moments. The network corrects the others' mix."
+    "similar moments. The network corrects their mix, and its share is the error that it removed."
 )
 
 
@@ -36,15 +48,8 @@ def _tag(name: str, text: str, attributes: str = "") -> str:
 
 
 def _table(cells: tables.Cells) -> str:
-    lines = [
-        [_tag("th", cell) for cell in cells[0]],
-        *([_tag("td", cell) for cell in row] for row in cells[1]),
-    ]
-    return (
-        '<div class="scroll"><table>'
-        + "".join(f"<tr>{''.join(line)}</tr>" for line in lines)
-        + "</table></div>"
-    )
+    lines = [[_tag("th", cell) for cell in cells[0]], *([_tag("td", cell) for cell in row] for row in cells[1])]
+    return '<div class="scroll"><table>' + "".join(f"<tr>{''.join(line)}</tr>" for line in lines) + "</table></div>"
 
 
 def _picture(description: str, height: float, draw: Callable[..., None], subject: Any) -> str:
@@ -53,7 +58,8 @@ def _picture(description: str, height: float, draw: Callable[..., None], subject
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the letters, with its own fonts
         draw(figure, subject)
         figure.savefig(stream, format="svg", metadata={"Date": None})
-    return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}">'
+    code = base64.b64encode(stream.getvalue()).decode()
+    return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{code}">'
 
 
 def _sweep(outcome: Outcome, progress: Progress) -> list[Comparison]:
@@ -72,9 +78,7 @@ def _gaps(outcome: Outcome) -> str:
     recording = outcome.recording
     incomplete, dropped = int(np.isnan(recording.values).any(axis=1).sum()), int(recording.dropped.sum())
     if not incomplete and not dropped:
-        return "No value is missing" + (
-            ", and the times show no dropped row." if recording.time is not None else "."
-        )
+        return "No value is missing" + (", and the times show no dropped row." if recording.time is not None else ".")
     return (
         f"{incomplete:,} rows have missing values, and the times show {dropped:,} dropped rows. auto bridged each gap "
         "from the samples before it, and the other models held the last value. No missing sample was scored."
@@ -105,8 +109,7 @@ def render(outcome: Outcome, title: str, progress: Progress) -> str:
         parts += [_tag("h2", tables.heading(outcome, index)), _table(tables.scores(comparison))]
     parts += [
         _tag(
-            "p",
-            "Gain is the signal's variance over the mean squared error. At 0 dB a forecast is as good as the mean.",
+            "p", "Gain is the signal's variance over the mean squared error. At 0 dB a forecast is as good as the mean."
         ),
         _tag("h2", "Gain against horizon"),
         _picture("Each model's gain at several horizons", 3.4, charts.draw_gains, _sweep(outcome, progress)),
@@ -119,9 +122,4 @@ def render(outcome: Outcome, title: str, progress: Progress) -> str:
         *(_tag("p", text) for text in [_gaps(outcome), *outcome.notes]),
         _tag("footer", f"quatlearn {__version__}"),
     ]
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width">{_tag("title", f"Forecast of {title}")}'
-    return (
-        f'<!doctype html>\n<html lang="en"><head>{head}<style>{_STYLE}</style></head>\n<body>\n'
-        + "\n".join(parts)
-        + "\n</body></html>\n"
-    )
+    return _PAGE.format(title=escape(title), style=_STYLE, body="\n".join(parts))

@@ -23,12 +23,7 @@ def scores(comparison: Comparison) -> Cells:
     for name, score in comparison.scores.items():
         gain, *errors = score.values()
         rows.append(
-            [
-                name,
-                DESCRIPTIONS[name],
-                f"{gain:.2f}" if math.isfinite(gain) else "-",
-                *(f"{e:#.4g}" for e in errors),
-            ]
+            [name, DESCRIPTIONS[name], f"{gain:.2f}" if math.isfinite(gain) else "-", *(f"{e:#.4g}" for e in errors)]
         )
     return header, rows
 
@@ -43,13 +38,14 @@ def verdict(comparison: Comparison) -> str:
         return 20 * math.log10(max(errors[other], 1e-300) / max(errors[name], 1e-300))
 
     best = min(set(errors) - {"persistence", "var"}, key=errors.__getitem__)
-    if min(lead(best, "persistence"), lead(best, "var")) > _TIE:
-        return f"{best} beat both persistence (by {lead(best, 'persistence'):.1f} dB) and VAR (by {lead(best, 'var'):.1f} dB)."
+    over_persistence, over_var = lead(best, "persistence"), lead(best, "var")
+    if min(over_persistence, over_var) > _TIE:
+        return f"{best} beat both persistence (by {over_persistence:.1f} dB) and VAR (by {over_var:.1f} dB)."
     if lead("var", "persistence") > _TIE:
-        return f"VAR beat persistence by {lead('var', 'persistence'):.1f} dB, and nothing beat VAR by more than {_TIE} dB."
-    return (
-        f"Nothing beat persistence by more than {max(lead(best, 'persistence'), _TIE):.1f} dB, not even VAR."
-    )
+        return (
+            f"VAR beat persistence by {lead('var', 'persistence'):.1f} dB, and nothing beat VAR by more than {_TIE} dB."
+        )
+    return f"Nothing beat persistence by more than {max(over_persistence, _TIE):.1f} dB, not even VAR."
 
 
 def beyond_the_end(outcome: Outcome) -> Cells:
@@ -63,8 +59,6 @@ def beyond_the_end(outcome: Outcome) -> Cells:
         ):
             width = numbers[2] - numbers[1] if None not in numbers else 0
             digits = min(max(2 - math.floor(math.log10(width)), 0), 30) if width else 6
-            rows.append(
-                [target, name, *("-" if number is None else f"{number:.{digits}f}" for number in numbers)]
-            )
+            rows.append([target, name, *("-" if number is None else f"{number:.{digits}f}" for number in numbers)])
             target = ""
     return ["target", "column", "forecast", "90% from", "to"], rows

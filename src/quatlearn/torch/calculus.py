@@ -30,9 +30,7 @@ def _partials(f: Function, q: Tensor) -> Tensor:
         if value.shape in ((), (1,)):
             return value * value.new_tensor(UNITS[0])
         if value.shape[-1] != 4:
-            raise InputError(
-                f"f must return one real number or quaternions, not the shape {tuple(value.shape)}"
-            )
+            raise InputError(f"f must return one real number or quaternions, not the shape {tuple(value.shape)}")
         return value
 
     return torch.func.jacrev(as_quaternions)(q).movedim(-q.ndim - 1, -1)

@@ -32,10 +32,7 @@ class _ModuleProblem:
 
     def weights(self, x: Array) -> Weights:
         parts = self._like.new_tensor(x).split([weight.numel() for weight in self.trained.values()])
-        return {
-            name: part.view_as(weight)
-            for (name, weight), part in zip(self.trained.items(), parts, strict=True)
-        }
+        return {name: part.view_as(weight) for (name, weight), part in zip(self.trained.items(), parts, strict=True)}
 
     def _chunks(self) -> Iterator[tuple[Tensor, Tensor]]:
         for x, y in zip(self.inputs.split(self.chunk), self.targets.split(self.chunk), strict=True):
@@ -48,9 +45,7 @@ class _ModuleProblem:
     def _error(self, weights: Weights, x: Tensor, y: Tensor) -> Tensor:
         output = functional_call(self.module, weights, (x,))
         if output.shape != y.shape:
-            raise InputError(
-                f"the module gives rows shaped {tuple(output.shape[1:])}, and y {tuple(y.shape[1:])}"
-            )
+            raise InputError(f"the module gives rows shaped {tuple(output.shape[1:])}, and y {tuple(y.shape[1:])}")
         return (y - output).flatten()
 
     def _cost(self, weights: Weights, x: Tensor, y: Tensor) -> Tensor:
@@ -102,16 +97,12 @@ def fit(
         callback: Called with an `Iteration` after each step, when the module holds its weights.
         **options: `tol`, `damping` and `step_length` of `quatlearn.least_squares`.
     """
-    trained = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
-    inputs, targets = (
-        data.detach() if isinstance(data, Tensor) else torch.tensor(data.copy()) for data in (X, y)
-    )
+    trained: Weights = {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
+    inputs, targets = (data.detach() if isinstance(data, Tensor) else torch.tensor(data.copy()) for data in (X, y))
     if not trained or len(inputs) != len(targets) or not len(inputs):
         raise InputError("fit needs parameters to train, and equally many rows in X and y")
     if solver.endswith("-approx") and any(weight.shape[-1:] != (4,) for weight in trained.values()):
-        raise InputError(
-            f"solver={solver!r} needs every parameter to be quaternions, shaped (..., 4); use 'lm'"
-        )
+        raise InputError(f"solver={solver!r} needs every parameter to be quaternions, shaped (..., 4); use 'lm'")
     start = nn.utils.parameters_to_vector(trained.values()).detach().cpu().double().numpy()
     rows = min(whole_number(chunk, "chunk"), len(targets)) * targets[0].numel()
     check_solver_memory(len(start), len(start), solver, 0 if solver == "gd" else 16 * rows * len(start))

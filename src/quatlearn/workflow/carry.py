@@ -48,13 +48,9 @@ class Carried:
         if first is None or self.last_date is None:
             return
         if first <= self.last_date:
-            raise InputError(
-                "the resumed model has already seen this time or a later one; give the next file"
-            )
+            raise InputError("the resumed model has already seen this time or a later one; give the next file")
         if self.rate and (missing := round((first - self.last_date) * self.rate) - 1) > 0:
-            notes.add(
-                f"{missing:,} samples lie between the resumed model and these rows, and count as a gap."
-            )
+            notes.add(f"{missing:,} samples lie between the resumed model and these rows, and count as a gap.")
             shape = self.channels.to_signal(np.zeros((1, len(self.channels.names)))).shape[1:]
             self.forecaster.run(np.full((min(missing, self.longest_gap), *shape), np.nan))
 
@@ -62,20 +58,11 @@ class Carried:
         self.last_date = _date(time, -1)
 
     def save(self, path: Path) -> None:
-        save(
-            self.forecaster,
-            path,
-            {"channels": asdict(self.channels), "rate": self.rate, "last_date": self.last_date},
-        )
+        save(self.forecaster, path, {"channels": asdict(self.channels), "rate": self.rate, "last_date": self.last_date})
 
 
 def start(
-    request: Request,
-    names: list[str],
-    values: np.ndarray,
-    rate: float | None,
-    resume: Path | None,
-    notes: Notes,
+    request: Request, names: list[str], values: np.ndarray, rate: float | None, resume: Path | None, notes: Notes
 ) -> Carried:
     """A new forecaster for these columns, or the saved one if it fits them."""
     channels = request.channels(names, values, notes)
@@ -97,11 +84,7 @@ def start(
             f"{resume} groups these columns otherwise; give --columns, --scalar and --orientation as before"
         )
     if request.horizons and (horizons := request.horizons_at(carried.rate, notes)) != carried.horizons:
-        raise InputError(
-            f"{resume} was trained for the horizon {model.horizon}, not {', '.join(map(str, horizons))}"
-        )
+        raise InputError(f"{resume} was trained for the horizon {model.horizon}, not {', '.join(map(str, horizons))}")
     if rate and context["rate"] and abs(rate / context["rate"] - 1) > 0.05:
-        raise InputError(
-            f"{resume} was trained at {context['rate']:.4g} Hz, but these rows come at {rate:.4g} Hz"
-        )
+        raise InputError(f"{resume} was trained at {context['rate']:.4g} Hz, but these rows come at {rate:.4g} Hz")
     return carried

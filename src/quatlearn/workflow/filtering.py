@@ -31,9 +31,7 @@ class Filtered:
         if self.recording.time is not None:
             leading["time"] = self.recording.time
         names = [f"{name} {kind}" for kind in ("estimate", "residual") for name in self.target_names]
-        numbers = np.hstack(
-            [part.reshape(len(part), -1) for part in (self.estimate, self.target - self.estimate)]
-        )
+        numbers = np.hstack([part.reshape(len(part), -1) for part in (self.estimate, self.target - self.estimate)])
         return pd.concat([pd.DataFrame(leading), pd.DataFrame(numbers, columns=names)], axis=1)
 
     def learning_curve(self, points: int = 200) -> pd.DataFrame:
@@ -42,14 +40,10 @@ class Filtered:
         powers = pd.DataFrame({name: np.square(part).sum(axis=(1, 2)) for name, part in parts.items()})
         stretch = -(-len(powers) // points)
         with np.errstate(divide="ignore"):
-            return (10 * np.log10(powers.groupby(powers.index // stretch * stretch).mean())).reset_index(
-                names="row"
-            )
+            return (10 * np.log10(powers.groupby(powers.index // stretch * stretch).mean())).reset_index(names="row")
 
 
-def filter_file(
-    path: Path, inputs: Request, targets: Request, model: AdaptiveFilter, progress: Progress
-) -> Filtered:
+def filter_file(path: Path, inputs: Request, targets: Request, model: AdaptiveFilter, progress: Progress) -> Filtered:
     """`inputs` and `targets` name the columns, a list for each sensor. They may overlap."""
     places: list[list[int]] = []
 
@@ -70,9 +64,7 @@ def filter_file(
         progress("Filtering", start / len(x))
         block = slice(start, start + 100_000)
         estimate[block] = model.run(x[block], d[block]).output
-    if np.isnan(d - estimate).any(axis=(1, 2))[rows[len(rows) // 2 :]].all():
-        raise InputError(
-            "every row of the second half has a missing value within reach of the taps; use fewer taps"
-        )
+    if np.isnan(d - estimate)[rows[len(rows) // 2 :]].any(axis=(1, 2)).all():
+        raise InputError("every row of the second half has a missing value within reach of the taps; use fewer taps")
     input_names, target_names = ([recording.columns[at] for at in own] for own in places)
     return Filtered(recording, input_names, target_names, d[rows], estimate[rows])

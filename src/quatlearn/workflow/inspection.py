@@ -41,9 +41,7 @@ def _command(path: Path, names: list[str], values: Array, reading: dict[str, Any
         if value is not None:
             is_flag = option == "dayfirst"
             words.append(
-                f"--{'day' if value else 'month'}-first"
-                if is_flag
-                else f"--{option} {shlex.quote(str(value))}"
+                f"--{'day' if value else 'month'}-first" if is_flag else f"--{option} {shlex.quote(str(value))}"
             )
     fits = not shortfall(values, int(DEFAULT_HORIZON), int(SPLIT * len(values)))
     return " ".join([*words, f"--horizon {DEFAULT_HORIZON if fits else 1}"])
@@ -72,12 +70,7 @@ def inspect_file(path: Path, reading: dict[str, Any]) -> dict[str, Any]:
 
     likeliest = sole_vector(vectors) or next(iter(vectors), None)
     columns = [
-        {
-            "position": at,
-            "name": name,
-            "unit": table.units[at] or split_unit(name)[1],
-            "numeric": at in table.numeric,
-        }
+        {"position": at, "name": name, "unit": table.units[at] or split_unit(name)[1], "numeric": at in table.numeric}
         for at, name in enumerate(table.names)
     ]
     return {
@@ -87,9 +80,7 @@ def inspect_file(path: Path, reading: dict[str, Any]) -> dict[str, Any]:
         "time": None if recording.time is None else [str(time) for time in recording.time.dropna()[[0, -1]]],
         "gaps": int(np.count_nonzero(recording.dropped)),
         "dropped_rows": int(recording.dropped.sum()),
-        "vectors": [
-            _describe_vector([table.names[at] for at in vector], values_of(vector)) for vector in vectors
-        ],
+        "vectors": [_describe_vector([table.names[at] for at in vector], values_of(vector)) for vector in vectors],
         "notes": recording.notes,
         "command": likeliest and _command(path, selector(table, likeliest), values_of(likeliest), reading),
     }

@@ -28,9 +28,7 @@ class LiveForecast:
 
         def choose(table: Table) -> list[int]:
             if not request.columns and table.names[0] == "0" and len(table.names) > 3:
-                raise InputError(
-                    "it has no header, and one row cannot show which column is time; give --columns"
-                )
+                raise InputError("it has no header, and one row cannot show which column is time; give --columns")
             return request.choose(table, self._notes)
 
         self._pipe = pipe = Pipe(source, choose, reading.get("decimal"), reading.get("dayfirst"))
@@ -38,9 +36,7 @@ class LiveForecast:
             [pipe.table.names[at] for at in pipe.chosen],
             pipe.table.preview[pipe.chosen].to_numpy(float),
         )
-        self.carried = start(
-            request, names, first_rows, reading.get("rate") or pipe.table.rate, resume, self._notes
-        )
+        self.carried = start(request, names, first_rows, reading.get("rate") or pipe.table.rate, resume, self._notes)
 
     def run(self, sink: IO[str]) -> None:
         """Write each row's forecast at once, until the pipe closes."""

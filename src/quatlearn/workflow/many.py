@@ -16,7 +16,7 @@ from quatlearn.workflow.single import Progress, forecast_file
 
 Row = dict[str, Any]
 
-_SAVE_EVERY = 2.0  # seconds; a run that is killed loses no more than that
+_SAVE_EVERY = 5.0  # seconds; a run that is killed loses no more than that
 
 
 def _fingerprint(path: Path, request: Request) -> str:
@@ -36,21 +36,12 @@ def summarise(path: Path, request: Request) -> list[Row]:
         fingerprint, summary = _fingerprint(path, request), forecast_file(path, request).summary()
     except Exception as error:
         return _failure(path, error)
-    about = {
-        "file": str(path),
-        "status": "done",
-        "rows": summary["rows"],
-        "columns": ",".join(summary["columns"]),
-    }
+    about = {"file": str(path), "status": "done", "rows": summary["rows"], "columns": ",".join(summary["columns"])}
     return [
         {
             **about,
             "horizon": each["horizon"],
-            **{
-                f"{model}_{key}": value
-                for model, scores in each["models"].items()
-                for key, value in scores.items()
-            },
+            **{f"{model}_{key}": value for model, scores in each["models"].items() for key, value in scores.items()},
             "notes": " ".join(summary["notes"]),
             "fingerprint": fingerprint,
         }
@@ -61,18 +52,14 @@ def summarise(path: Path, request: Request) -> list[Row]:
 def _on_cores(paths: list[Path], request: Request, jobs: int) -> Iterator[list[Row]]:
     from joblib import Parallel, delayed
 
-    return Parallel(jobs, return_as="generator_unordered")(
-        delayed(summarise)(path, request) for path in paths
-    )
+    return Parallel(jobs, return_as="generator_unordered")(delayed(summarise)(path, request) for path in paths)
 
 
 def _on_cluster(paths: list[Path], request: Request, scheduler: str) -> Iterator[list[Row]]:
     try:
         from distributed import Client, as_completed
     except ImportError:
-        raise InputError(
-            '--scheduler needs the dask extra; in the checkout, run: pip install ".[dask]"'
-        ) from None
+        raise InputError('--scheduler needs the dask extra; in the checkout, run: pip install ".[dask]"') from None
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -80,8 +67,8 @@ def _on_cluster(paths: list[Path], request: Request, scheduler: str) -> Iterator
     with client:
         futures = dict(zip(client.map(summarise, paths, request=request, pure=False), paths, strict=True))
         for future in as_completed(futures, loop=client.loop):
-            error = future.exception()  # such as a file that killed its worker
-            yield _failure(futures[future], error) if error else future.result()
+            crash = future.exception()  # such as a file that killed its worker
+            yield _failure(futures[future], crash) if crash else future.result()
 
 
 def _earlier_rows(out: Path) -> list[Row]:
@@ -90,7 +77,8 @@ def _earlier_rows(out: Path) -> list[Row]:
     with out.open(errors="replace") as stream:
         if not stream.readline(1000).startswith("file,status,"):
             raise InputError(f"{out} exists and is no summary of quatlearn's; choose another name for --out")
-    return pd.read_csv(out, dtype=str, keep_default_na=False).to_dict("records")
+    kinds = {"rows": "Int64", "horizon": "Int64", "file": str, "columns": str, "notes": str, "fingerprint": str}
+    return pd.read_csv(out, dtype=kinds).to_dict("records")
 
 
 def forecast_many(
@@ -111,17 +99,11 @@ def forecast_many(
         for path in given
     )
     paths = list(dict.fromkeys(path.resolve() for paths in inside for path in paths))
-    paths = [
-        path for path in paths if not (rows and path == out.resolve())
-    ]  # a wildcard finds the summary too
+    paths = [path for path in paths if not (rows and path == out.resolve())]  # a wildcard finds the summary too
     if not paths:
         raise InputError("there are no files to forecast")
     check_outputs([out], paths)
-    pending = [
-        path
-        for path in paths
-        if rows.get(str(path), [{}])[0].get("fingerprint") != _fingerprint(path, request)
-    ]
+    pending = [path for path in paths if rows.get(str(path), [{}])[0].get("fingerprint") != _fingerprint(path, request)]
     if len(pending) < len(paths):
         remark(f"Skipping {len(paths) - len(pending):,} files that are finished in {out}.")
 
@@ -135,13 +117,8 @@ def forecast_many(
         for done, result in enumerate(results, 1):
             rows[result[0]["file"]], changed = result, True
             if result[0]["status"] == "failed":
-                remark(
-                    f"Failed: {result[0]['file']}: {result[0]['notes'].removeprefix(result[0]['file'] + ': ')}"
-                )
-            progress(
-                f"Forecasting {len(pending):,} files, {done * 10 // len(pending) * 10}% done",
-                done / len(pending),
-            )
+                remark(f"Failed: {result[0]['file']}: {result[0]['notes'].removeprefix(result[0]['file'] + ': ')}")
+            progress(f"Forecasting {len(pending):,} files, {done * 10 // len(pending) * 10}% done", done / len(pending))
             if time.monotonic() - saved > _SAVE_EVERY:
                 write_table(table(sorted(rows)), out)
                 saved = time.monotonic()

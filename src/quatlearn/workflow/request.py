@@ -76,9 +76,7 @@ class Request:
                     )
                 number = round(min(number * unit * rate, 1e18))
                 if number < 1:
-                    raise InputError(
-                        f"a horizon of {word} is less than one sample at {rate:.4g} Hz; give a longer one"
-                    )
+                    raise InputError(f"a horizon of {word} is less than one sample at {rate:.4g} Hz; give a longer one")
                 notes.add(f"A horizon of {word} is {number} samples at {rate:.4g} Hz.")
             horizons.append(int(number))
         return horizons_of(list(dict.fromkeys(horizons)))
@@ -94,14 +92,8 @@ class Request:
         # An accelerometer at rest has unit length too, roughly. So unless the names agree, it must be exact.
         tolerance = 0.02 if scalars or all(orders) else 0.002 if len(values) > 10 else 1e-4
         is_unit = is_orientation(values.reshape(len(values), -1, width), tolerance)
-        if (
-            self.orientation
-            and not is_unit
-            and not is_orientation(values.reshape(len(values), -1, width), 0.5)
-        ):
-            raise InputError(
-                "--orientation needs quaternions of about unit length; leave it out for other signals"
-            )
+        if self.orientation and not is_unit and not is_orientation(values.reshape(len(values), -1, width), 0.5):
+            raise InputError("--orientation needs quaternions of about unit length; leave it out for other signals")
         orientation = is_unit if self.orientation is None else self.orientation
         order: list[int] = []
         for group, by_name in zip(groups, orders, strict=True):

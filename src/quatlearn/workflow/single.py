@@ -57,9 +57,7 @@ class Outcome:
         origins = np.arange(len(self.rows)) + recording.dropped.cumsum()
         forecasts = Intervals(*(part[self.rows[rows]] for part in self.forecasts))
         time = None if recording.time is None else recording.time[rows]
-        return forecast_table(
-            forecasts, carried.channels, carried.horizons, origins[rows], time, recording.period
-        )
+        return forecast_table(forecasts, carried.channels, carried.horizons, origins[rows], time, recording.period)
 
     def coverage(self, index: int) -> float:
         """The share of the scored values that lay inside their intervals, at one of the horizons."""
@@ -86,17 +84,11 @@ class Outcome:
                 "time": time,
                 **dict(zip(("values", "lower", "upper"), parts, strict=True)),
             }
-            scores = {
-                "models": comparison.scores,
-                "targets": len(comparison.rows),
-                "coverage": self.coverage(index),
-            }
+            scores = {"models": comparison.scores, "targets": len(comparison.rows), "coverage": self.coverage(index)}
             each.append({"horizon": comparison.horizon, **scores, "next": beyond})
         about = {"rows": len(self.rows), "columns": self.recording.columns, **each[0], "horizons": each}
         orientation = self.carried.channels.orientation
-        return _finite(
-            {**about, "rate_hz": self.recording.rate, "orientation": orientation, "notes": self.notes}
-        )
+        return _finite({**about, "rate_hz": self.recording.rate, "orientation": orientation, "notes": self.notes})
 
 
 def _run_auto(
@@ -115,9 +107,7 @@ def _run_auto(
     return forecasts, {kind: share / looks for kind, share in shares.items()}
 
 
-def forecast_recording(
-    recording: Recording, request: Request, resume: Path | None, progress: Progress
-) -> Outcome:
+def forecast_recording(recording: Recording, request: Request, resume: Path | None, progress: Progress) -> Outcome:
     notes = Notes(list(recording.notes))
     carried = start(request, recording.columns, recording.values, recording.rate, resume, notes)
     values, rows = recording.evenly_spaced(carried.longest_gap)
@@ -133,20 +123,15 @@ def forecast_recording(
 
         def announce(name: str, index: int = index) -> None:
             progress(
-                "Fitting the baselines",
-                0.5 + 0.5 * (index + names.index(name) / len(names)) / len(carried.horizons),
+                "Fitting the baselines", 0.5 + 0.5 * (index + names.index(name) / len(names)) / len(carried.horizons)
             )
 
         models = {**BASELINES, "auto": lambda *_, index=index: forecasts.ahead[:, index]}
-        comparisons.append(
-            compare(signal, horizon, models, first_target, carried.channels.orientation, announce)
-        )
+        comparisons.append(compare(signal, horizon, models, first_target, carried.channels.orientation, announce))
     return Outcome(recording, carried, signal, rows, forecasts, comparisons, shares, notes.lines)
 
 
 def forecast_file(
     path: Path, request: Request, resume: Path | None = None, progress: Progress = lambda stage, share: None
 ) -> Outcome:
-    return forecast_recording(
-        read_with(path, request.choose, Notes(), **request.reading), request, resume, progress
-    )
+    return forecast_recording(read_with(path, request.choose, Notes(), **request.reading), request, resume, progress)

@@ -1,0 +1,45 @@
+# What `__init__.py` loads on first use, spelt out for type checkers and editors.
+from quatlearn import algebra as algebra
+from quatlearn import calculus as calculus
+from quatlearn import filters as filters
+from quatlearn import linalg as linalg
+from quatlearn import signals as signals
+from quatlearn import stats as stats
+from quatlearn.algebra import conjugate as conjugate
+from quatlearn.algebra import hermitian as hermitian
+from quatlearn.algebra import inverse as inverse
+from quatlearn.algebra import involution as involution
+from quatlearn.algebra import matmul as matmul
+from quatlearn.algebra import multiply as multiply
+from quatlearn.algebra import norm as norm
+from quatlearn.algebra import rotate as rotate
+from quatlearn.convert import from_rotation as from_rotation
+from quatlearn.convert import from_scalar_last as from_scalar_last
+from quatlearn.convert import to_rotation as to_rotation
+from quatlearn.convert import to_scalar_last as to_scalar_last
+from quatlearn.embedding import delay_embed as delay_embed
+from quatlearn.embedding import forecast_pairs as forecast_pairs
+from quatlearn.errors import DivergenceError as DivergenceError
+from quatlearn.errors import InputError as InputError
+from quatlearn.errors import ReadWarning as ReadWarning
+from quatlearn.estimators import LinearRegression as LinearRegression
+from quatlearn.filters import HRQLMS as HRQLMS
+from quatlearn.filters import IQLMS as IQLMS
+from quatlearn.filters import NQLMS as NQLMS
+from quatlearn.filters import QLMS as QLMS
+from quatlearn.filters import QRLS as QRLS
+from quatlearn.filters import FilterBank as FilterBank
+from quatlearn.filters import GenericQLMS as GenericQLMS
+from quatlearn.forecast import Forecaster as Forecaster
+from quatlearn.forecast.evaluation import evaluate as evaluate
+from quatlearn.io.models import load as load
+from quatlearn.io.models import save as save
+from quatlearn.io.reader import read as read
+from quatlearn.io.recording import Recording as Recording
+from quatlearn.metrics import angle_error as angle_error
+from quatlearn.metrics import prediction_gain as prediction_gain
+from quatlearn.metrics import rmse as rmse
+from quatlearn.networks import QuaternionMLP as QuaternionMLP
+from quatlearn.optimize import least_squares as least_squares
+
+__version__: str
