@@ -11,9 +11,8 @@ from benchmarks.harness import data_folder, markdown
 from quatlearn.forecast.orientation import Unflipper
 
 
-def statsmodels_var(signal, horizon, known):
+def statsmodels_var(flat, horizon, known):
     """The order by AIC on the first `known` rows, then frozen and iterated."""
-    flat = signal.reshape(len(signal), -1)
     past = flat[:known] - flat[:known].mean(axis=0)
     fit = VAR(past).fit(min(32, known // (5 * flat.shape[1])), ic="aic")
     lags = fit.k_ar
@@ -21,12 +20,11 @@ def statsmodels_var(signal, horizon, known):
     for _ in range(horizon):
         step = fit.intercept + np.einsum("lij,tlj->ti", fit.coefs, window)
         window = np.concatenate([step[:, None], window[:, :-1]], axis=1)
-    return (window[:, 0] + flat[:known].mean(axis=0)).reshape(signal.shape)
+    return window[:, 0] + flat[:known].mean(axis=0)
 
 
-def padasip_rls(signal, horizon, known):
+def padasip_rls(flat, horizon, known):
     """One filter a channel, from the last steps of all to the coming change. Updates wait for their targets."""
-    flat = signal.reshape(len(signal), -1)
     steps = np.diff(flat, axis=0, prepend=flat[:1])
     scale = steps[:known].std(axis=0)
     inputs = np.hstack([np.roll(steps / scale, lag, axis=0) for lag in range(32 // flat.shape[1])])
@@ -35,7 +33,7 @@ def padasip_rls(signal, horizon, known):
         model = padasip.filters.FilterRLS(inputs.shape[1], mu=0.999, eps=1.0, w="zeros")
         weights = model.run((flat[horizon:, channel] - flat[:-horizon, channel]) / scale[channel], inputs[:-horizon])[2]
         ahead[horizon:, channel] += scale[channel] * (weights * inputs[horizon:]).sum(axis=1)
-    return ahead.reshape(signal.shape)
+    return ahead
 
 
 def all_forecasts(signal, horizon, first_target, orientation=False):
@@ -44,7 +42,11 @@ def all_forecasts(signal, horizon, first_target, orientation=False):
     ours = ql.Forecaster(horizon, orientation).run_intervals(signal)
     truth = signal[first_target:]
     coverage = np.mean((ours.lower[origins] <= truth) & (truth <= ours.upper[origins]))
-    forecasts = (signal, statsmodels_var(signal, horizon, known), padasip_rls(signal, horizon, known), ours.ahead)
+    sensors = signal.reshape(len(signal), -1, signal.shape[-1]).swapaxes(0, 1)  # the peers do better on each alone
+    peers = [
+        np.stack([peer(own, horizon, known) for own in sensors], axis=1) for peer in (statsmodels_var, padasip_rls)
+    ]
+    forecasts = signal, *(ahead.reshape(signal.shape) for ahead in peers), ours.ahead
     return [forecast[origins] for forecast in forecasts], coverage
 
 

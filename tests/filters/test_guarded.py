@@ -96,6 +96,25 @@ def test_held_weights_give_way_to_a_quiet_but_real_change(system, kind, linearit
 
 
 @both_kinds
+def test_no_burst_when_a_channel_returns_after_the_system_changed_without_it(system, kind, linearity):
+    x, weights, noise = system
+    model, stuck = kind(linearity=linearity), x * [1, 1, 0, 1] + [0, 0, 0.7, 0]
+    for signal, sign in [(x, 1), *[(stuck, 1)] * 3, *[(stuck, -1)] * 9, (x, -1)]:
+        d = sign * moving_average(np.vstack([stuck[-3:], signal]), weights)[3:] + noise
+        error = model.run(signal, d).error
+    outcome = judge(error, noise)
+    assert outcome.burst < 4 and outcome.excess_db < 1
+
+
+@both_kinds
+@pytest.mark.parametrize("trouble", ["stuck channel", "near-silence"])
+def test_no_burst_at_whatever_moment_the_signal_returns(kind, linearity, trouble):
+    for length in range(9000, 9064, 4):  # the guard reviews its hold every 64 samples
+        outcome = try_filter(lambda x, d: kind(linearity=linearity).run(x, d).error, trouble, length, 1, 2000, 1000)
+        assert outcome.burst < 0.1
+
+
+@both_kinds
 def test_huber_weight_helps_with_frequent_spikes(system, rng, kind, linearity):
     x, weights, noise = system
     clean = moving_average(x, weights)

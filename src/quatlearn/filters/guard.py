@@ -21,7 +21,7 @@ STATUS = record(
     " seen count"  # usable samples in all, and those learnt from since the last fresh start
     " mean_weight centred"
     " error_power target_power"
-    " holding compared learner_loss held_loss"
+    " holding starved wins compared learner_loss held_loss"
 )
 
 # Rows of `slots`, which has a column for each element of the regressor. The first few are state.
@@ -130,10 +130,18 @@ def review_intercept(status: Any, initial: Array, learner: Array, slots: Array, 
 
 
 @kernel
-def review_hold(status: Any, weights: Array, learner: Array, slots: Array, size: int, is_rls: bool) -> None:
+def review_hold(
+    status: Any, weights: Array, learner: Array, slots: Array, channels: Array, size: int, is_rls: bool
+) -> None:
     """Hold the weights in use when the input is starved; let go on the evidence of the last errors."""
     judged = status.holding and status.compared >= REVIEW / 2
-    learner_wins = judged and status.learner_loss < 0.7 * status.held_loss
+    if judged:
+        status.wins = status.wins + 1 if status.learner_loss < 0.7 * status.held_loss else 0.0
+    learner_wins = judged and status.wins >= 2  # once may be luck, in a million samples
+    if learner_wins:  # the present input is the new normal, and a louder one will meet distrust
+        status.wins = 0.0
+        for channel in range(channels.shape[1]):
+            channels[PEAK, channel] = channels[LEVEL, channel]
     starved = False
     for slot in range(slots.shape[1] - size, slots.shape[1]):
         information = 1 / slots[DIAGONAL if is_rls else INVERSE_LEVEL, slot]
@@ -141,7 +149,9 @@ def review_hold(status: Any, weights: Array, learner: Array, slots: Array, size:
         if information > abs(best) or (learner_wins and best > 0):
             slots[BEST_INFORMATION, slot] = information
         starved |= STARVED * information < slots[BEST_INFORMATION, slot]
-    if starved and not status.holding:
+    # Errors from before the input came back say nothing about the learner now, so the count starts anew.
+    is_back = status.holding and status.starved and not starved and not learner_wins
+    if is_back or (starved and not status.holding):
         _hold(status)
     elif judged:
         agrees = status.learner_loss <= 1.3 * status.held_loss
@@ -149,3 +159,4 @@ def review_hold(status: Any, weights: Array, learner: Array, slots: Array, size:
             copy_weights(weights, learner)  # RLS sheds what noise taught it at once; LMS would take long
         _hold(status)
         status.holding = 0.0 if agrees and not starved else 1.0
+    status.starved = starved

@@ -221,9 +221,11 @@ def run_guarded(
                 ud_factor.forget(settings, status, slots, size)
             if weight > 1 / _HUGE:
                 weight = _follow_means(settings, status, slots, targets, weight)
+                if not len(factor):  # LMS divides by the levels, which a few samples may understate
+                    weight *= min(status.count / guard.WARM_UP, 1.0) ** 2
                 _learn(settings, turns, learner, slots, targets, factor, size, weight, loudness)
             if status.count % guard.REVIEW == 0:
-                guard.review_hold(status, weights, learner, slots, size, len(factor) > 0)
+                guard.review_hold(status, weights, learner, slots, channels, size, len(factor) > 0)
                 if seeking:
                     guard.review_intercept(status, initial, learner, slots, channels)
             if not status.holding:
