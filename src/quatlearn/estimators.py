@@ -34,7 +34,7 @@ class LinearRegression(QuaternionRegressor):
         ridge: Adds ridge |w|^2 to the sum of squared errors. In the unit of x squared.
 
     Attributes:
-        coef_: The weights w, ([outputs,] [involutions,] [inputs,] 4).
+        coef_: The weights w, `([outputs,] [involutions,] [inputs,] 4)`.
         matrix_: The same map as a real matrix (4 outputs, 4 inputs), which makes the predictions.
         intercept_: b, ([outputs,] 4).
         loss_curve_: Half the mean squared error of the one step that the fit takes.

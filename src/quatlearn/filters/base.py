@@ -120,7 +120,7 @@ class AdaptiveFilter(Model):
 
     @property
     def weights(self) -> Array:
-        """A copy of w in y = sum w x: ([outputs,] [involutions,] taps, [sensors,] 4), newest tap first."""
+        """A copy of w in y = sum w x: `([outputs,] [involutions,] taps, [sensors,] 4)`, newest tap first."""
         if self._shapes:
             return self._public(self._stored[None])[0]
         if self.initial_weights is not None:

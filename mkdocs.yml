@@ -1,0 +1,32 @@
+site_name: quatlearn
+theme: readthedocs
+nav:
+  - index.md
+  - choosing.md
+  - forecasting.md
+  - filters.md
+  - networks.md
+  - calculus.md
+  - papers.md
+  - files.md
+  - command-line.md
+  - ecosystem.md
+  - examples.md
+  - benchmarks.md
+  - architecture.md
+  - api.md
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            heading_level: 3
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            merge_init_into_class: true
+            members_order: source

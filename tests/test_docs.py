@@ -1,0 +1,55 @@
+"""The manual's snippets and the examples run."""
+
+import functools
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+import pytest
+
+import quatlearn as ql
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def folder_with_recordings(tmp_path, monkeypatch):
+    signal = ql.signals.saito(1200)
+    table = pd.DataFrame(np.hstack([signal, signal[:, 1:] / 2]), columns=["Ux", "Uy", "Uz", "Ts", "Ux2", "Uy2", "Uz2"])
+    table.index = pd.date_range("2025-01-01", periods=1200, freq="50ms", name="time")
+    table[:600].to_csv(tmp_path / "wind.dat")
+    table[600:].to_csv(tmp_path / "later.dat")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_run_and_names_exist(cli, page):
+    text, namespace = page.read_text("utf-8"), {}
+    for name in re.findall(r"`ql\.([\w.]+)`", text):
+        assert functools.reduce(getattr, name.split("."), ql)
+    for language, code in re.findall(r"(?s)```(python|sh)\n(.*?)```", text):
+        if language == "python":
+            if "import torch" in code:
+                pytest.importorskip("torch")
+            exec(compile(code, page.name, "exec"), namespace)
+        for line in re.findall(r"(?m)^quatlearn (.*)", code):
+            result = cli(*shlex.split(line))
+            assert result.exit_code == 0, result.stderr
+
+
+@pytest.mark.parametrize("own_file", [False, True])
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [("wind", "1,2,3"), ("head_orientation", "1,2,3,4"), ("noise_cancelling", "1,2,3,5,6,7"), ("three_phase", "1,2,3")],
+)
+def test_examples_draw_their_pictures(monkeypatch, name, columns, own_file):
+    mpl.use("agg")
+    monkeypatch.setattr(sys, "argv", [name, *(["wind.dat", "--columns", columns] if own_file else [])])
+    runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+    assert Path(f"{name}.png").read_bytes().startswith(b"\x89PNG")
