@@ -10,7 +10,8 @@ from distributed import Client, LocalCluster
 import quatlearn as ql
 from benchmarks.harness import duration, markdown
 
-SHARDS, ITERATIONS = 16, 6
+WORKERS, SHARDS, ITERATIONS = 2, 16, 6
+GRAM_BYTES = 4 * 444**2
 
 
 def loopback_bytes():
@@ -30,11 +31,27 @@ def measure(rows):
 
 
 def report():
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {"n_workers": WORKERS, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster):
         results = {rows: measure(rows) for rows in (SHARDS * 512, SHARDS * 4096, SHARDS * 32768)}
     rows = [
         [f"{n:,}", f"{n * 36 * 8 / 1e6:.0f} MB", f"{moved / 1e6:.1f} MB", duration(seconds)]
         for n, (moved, seconds) in results.items()
     ]
-    return markdown(["Samples", "Data", "Moved an iteration", "Time an iteration"], rows)
+    table = markdown(["Samples", "Data", "Moved an iteration", "Time an iteration"], rows)
+    return f"{table}\n\n{extrapolate(results)}"
+
+
+def extrapolate(results):
+    """Fit time = fixed + samples x rate, and take the fixed part to be serial and to grow with the shards."""
+    (few, (_, short)), *_, (many, (_, long)) = results.items()
+    rate = (long - short) / (many - few)
+    per_sample, per_shard = WORKERS * rate, (short - few * rate) / SHARDS
+    break_even = 100 * 100 * per_shard / per_sample
+    wire = np.ceil(np.log2(100)) * GRAM_BYTES * 8 / 1e9
+    return (
+        f"A sample costs a worker {duration(per_sample)}, and a shard costs {duration(per_shard)} of scheduling. "
+        f"With 100 workers and a shard each, an iteration would spend {duration(100 * per_shard)} on scheduling, "
+        f"and {duration(wire)} on seven rounds of merging G at 1 Gbit/s. Scheduling would outweigh the work below "
+        f"about {break_even / 1e6:.0f} million samples. That is an extrapolation from one machine."
+    )

@@ -26,6 +26,7 @@ LANES = 8
 # An intrinsic is written with a typing context first, and called without it. Type checkers cannot follow that.
 intrinsic: Any = extending.intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_HALF = ir.VectorType(ir.DoubleType(), 4)
 _INDEX = ir.IntType(32)
 
 
@@ -50,17 +51,17 @@ def aligned_zeros(*shape: int) -> Array:
     return spare[start : start + size].reshape(shape)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, target: Any = _VECTOR) -> Any:
     kind, index_kind = signature.args[:2]
     array = context.make_array(kind)(context, builder, arguments[0])
     is_tuple = isinstance(index_kind, types.BaseTuple)
     indices = cgutils.unpack_tuple(builder, arguments[1]) if is_tuple else [arguments[1]]
     pointer = cgutils.get_item_pointer(context, builder, kind, array, indices)
-    return builder.bitcast(pointer, _VECTOR.as_pointer())
+    return builder.bitcast(pointer, target.as_pointer())
 
 
 def _order(lanes: list[int]) -> Any:
-    return ir.Constant(ir.VectorType(_INDEX, LANES), lanes)
+    return ir.Constant(ir.VectorType(_INDEX, len(lanes)), lanes)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -94,6 +95,39 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
 
     return types.void(array, types.unliteral(index), _lanes), emit
+
+
+@intrinsic
+def load_four(_: Any, array: Any, index: Any) -> Any:
+    """A quaternion from `array[index]` on, in the first four lanes and again in the last."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        half = builder.load(_address(context, builder, signature, arguments, _HALF), align=8, typ=_HALF)
+        return _shuffle(builder, half, [0, 1, 2, 3] * 2)
+
+    return _lanes(array, types.unliteral(index)), emit
+
+
+@intrinsic
+def store_four(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write the first four lanes from `array[index]` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        half = _shuffle(builder, arguments[2], [0, 1, 2, 3])
+        builder.store(half, _address(context, builder, signature, arguments, _HALF), align=8)
+
+    return types.void(array, types.unliteral(index), _lanes), emit
+
+
+@intrinsic
+def all_within(_: Any, vector: Any, limit: Any) -> Any:
+    """Whether every lane is at most its limit. NaN is not."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_unordered(">", *arguments), ir.IntType(LANES))
+        return builder.icmp_unsigned("==", bits, bits.type(0))
+
+    return types.boolean(_lanes, _lanes), emit
 
 
 @intrinsic

@@ -12,7 +12,7 @@ import numpy as np
 
 from quatlearn._checks import Array
 from quatlearn._compile import inlined
-from quatlearn._simd import LANES, load, smallest, splat, store, total
+from quatlearn._simd import LANES, load, load_four, pack, smallest, splat, store, store_four, total, unpack
 
 BATCH = 256
 DONE = -1  # what a kernel returns, unless it stops at a row
@@ -76,19 +76,20 @@ def move_on(line: Array, window: int, channels: int, count: int) -> None:
 
 
 @inlined
-def target_of(d: Array, t: int, sensor: int) -> tuple[float, float, float, float]:
-    """One target as a quaternion."""
-    first = d.shape[2] - 3
-    scalar = d[t, sensor, 0] if first else 0.0
-    return scalar, d[t, sensor, first], d[t, sensor, first + 1], d[t, sensor, first + 2]
+def target_of(d: Array, t: int, sensor: int) -> Any:
+    """One sample of a signal of width 3 or 4, as a quaternion in lanes."""
+    if d.shape[2] == 4:
+        return load_four(d, (t, sensor, 0))
+    return pack((0.0, d[t, sensor, 0], d[t, sensor, 1], d[t, sensor, 2]))
 
 
 @inlined
-def put(signal: Array, t: int, sensor: int, q: tuple[float, float, float, float]) -> None:
-    """Write a quaternion into a signal of width 3 or 4."""
-    first = signal.shape[2] - 3
-    signal[t, sensor, 0] = q[0]
-    signal[t, sensor, first], signal[t, sensor, first + 1], signal[t, sensor, first + 2] = q[1], q[2], q[3]
+def put(signal: Array, t: int, sensor: int, q: Any) -> None:
+    """The reverse of `target_of`."""
+    if signal.shape[2] == 4:
+        store_four(signal, (t, sensor, 0), q)
+    else:
+        signal[t, sensor, 0], signal[t, sensor, 1], signal[t, sensor, 2] = unpack(q)[1:]
 
 
 @inlined

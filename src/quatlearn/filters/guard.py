@@ -12,8 +12,8 @@ from typing import Any
 
 from quatlearn._checks import Array
 from quatlearn._compile import inlined, kernel, record
-from quatlearn._simd import LANES, load, store, swap
-from quatlearn.filters.delay_line import copy_weights, padding_mask
+from quatlearn._simd import LANES, all_within, fma, lane, load_four, splat, store, store_four, swap, total
+from quatlearn.filters.delay_line import copy_weights
 
 SETTINGS = record("taps step forgetting keep huber_squared seeks_offset")
 STATUS = record(
@@ -80,42 +80,46 @@ def follow_levels(
     Components that the linearity ties together come in groups, and share one level.
     """
     window = slots.shape[1]
-    newest, floor = window - inputs, 0.0
-    for channel in range(inputs):
-        floor += channels[LEVEL, channel] + slots[MEAN, newest + channel] ** 2
-        if status.count <= WARM_UP:
-            floor += slots[REGRESSOR, newest + channel] ** 2
-    floor = max(RESOLUTION * floor, 1e-290)
-    for first in range(0, inputs, group):
-        power = 0.0
-        for channel in range(first, first + group):
-            power += slots[REGRESSOR, newest + channel] ** 2 / group
-        if status.count > WARM_UP and power > GATE * channels[PEAK, first]:
-            distrust(status, weights, channels, first, group, inputs, taps)
-        level = max(track(channels[LEVEL, first], power, status.count, GATE), floor)
-        inverse = 1 / level
-        for channel in range(first, first + group):
-            channels[LEVEL, channel] = level
-            channels[PEAK, channel] = level if status.count <= WARM_UP else max(channels[PEAK, channel], level)
-            slots[INVERSE_LEVEL, newest + channel] = inverse
-    if inputs == 4:  # the usual case: two taps fill a vector
-        pair = load(slots, (INVERSE_LEVEL, window - LANES)) * padding_mask(LANES, 4)
-        for slot in range(0, window, LANES):
-            store(slots, (INVERSE_LEVEL, slot), pair + swap(pair, 4))
-    else:
-        for slot in range(newest - 1, window - taps * inputs - 1, -1):
-            slots[INVERSE_LEVEL, slot] = slots[INVERSE_LEVEL, slot + inputs]
+    newest, warming_up, powers = window - inputs, status.count <= WARM_UP, splat(0.0)
+    for first in range(0, inputs, 4):
+        mean, z = load_four(slots, (MEAN, newest + first)), load_four(slots, (REGRESSOR, newest + first))
+        powers = powers + fma(mean, mean, z * z if warming_up else load_four(channels, (LEVEL, first)))
+    floor, rate = splat(max(RESOLUTION * total(powers) / 2, 1e-290)), splat(max(1 / status.count, TRACKING))
+    for first in range(0, inputs, 4):
+        z = load_four(slots, (REGRESSOR, newest + first))
+        power, level, peak = z * z, load_four(channels, (LEVEL, first)), load_four(channels, (PEAK, first))
+        if group > 1:
+            power = (power + swap(power, 1)) * splat(0.5)
+        if group > 2:
+            power = (power + swap(power, 2)) * splat(0.5)
+        if not warming_up:
+            if not all_within(power, splat(GATE) * peak):
+                for c in range(0, 4, group):
+                    if lane(power, c) > GATE * lane(peak, c):
+                        distrust(status, weights, channels, first + c, group, inputs, taps)
+            power = min(power, splat(GATE) * level)
+        level = max(fma(rate, power - level, level), floor)
+        store_four(channels, (LEVEL, first), level)
+        store_four(channels, (PEAK, first), level if warming_up else max(peak, level))
+        inverse = splat(1.0) / level
+        if inputs == 4:  # the usual case: two taps fill a vector
+            for slot in range(0, window, LANES):
+                store(slots, (INVERSE_LEVEL, slot), inverse)
+        else:
+            for tap in range(taps):
+                store_four(slots, (INVERSE_LEVEL, newest + first - tap * inputs), inverse)
 
 
 @inlined
 def follow_offsets(status: Any, newest: Array, goal: Array, channels: Array, weight: float) -> None:
     """Keep every channel's mean and variance over the last thousand samples."""
-    rate = weight * max(1 / status.count, 0.001)
-    for channel in range(channels.shape[1]):
-        value = newest[channel] if channel < len(newest) else goal[channel - len(newest)]
-        deviation = value - channels[AVERAGE, channel]
-        channels[AVERAGE, channel] += rate * deviation
-        channels[SPREAD, channel] = (1 - rate) * (channels[SPREAD, channel] + rate * deviation**2)
+    rate = splat(weight * max(1 / status.count, 0.001))
+    for first in range(0, channels.shape[1], 4):
+        value = load_four(newest, first) if first < len(newest) else load_four(goal, first - len(newest))
+        average, spread = load_four(channels, (AVERAGE, first)), load_four(channels, (SPREAD, first))
+        deviation = value - average
+        store_four(channels, (AVERAGE, first), fma(rate, deviation, average))
+        store_four(channels, (SPREAD, first), (splat(1.0) - rate) * fma(rate * deviation, deviation, spread))
 
 
 @kernel

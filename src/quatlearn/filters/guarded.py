@@ -63,14 +63,15 @@ class _GuardedFilter(AdaptiveFilter):
         spares[...] = stored
         slots, targets = aligned_zeros(guard.SLOT_ROWS, window), np.zeros((guard.TARGET_ROWS, 4 * outputs))
         channels = np.zeros((guard.CHANNEL_ROWS, 4 * (sensors + outputs)))
-        factor = aligned_zeros(0 if self._step else window, window)
+        # An odd number of vectors a row keeps the rows from crowding into a few sets of the cache.
+        factor = aligned_zeros(0 if self._step else window, window | LANES)
         self._arrays |= {
             "status": self._status.view(np.float64),
             "learner": spares[0],
             "slots": slots[: guard.KEPT_SLOT_ROWS],
             "targets": targets[: guard.MEAN + 1],
             "channels": channels,
-            "factor": factor,
+            "factor": factor[:, :window],
         }
         self._kernel = run_guarded
         turns = np.tile(symmetries(self.linearity).sum(axis=2), LANES // 4)  # each row's one sign

@@ -9,7 +9,19 @@ from typing import Any
 
 from quatlearn._checks import Array
 from quatlearn._compile import inlined, kernel
-from quatlearn._simd import LANES, fma, four_totals, lane, load, pack, splat, store, swap, total, unpack
+from quatlearn._simd import (
+    LANES,
+    fma,
+    four_totals,
+    lane,
+    load,
+    load_four,
+    splat,
+    store,
+    store_four,
+    swap,
+    total,
+)
 from quatlearn.filters import guard, ud_factor
 from quatlearn.filters.delay_line import (
     BATCH,
@@ -28,13 +40,13 @@ _HUGE = 1e280  # a power whose sums could overflow: the sample is treated as mis
 
 
 @inlined
-def _apply(w: Array, slots: Array, row: int) -> tuple[float, float, float, float]:
+def _apply(w: Array, slots: Array, row: int) -> Any:
     y0 = y1 = y2 = y3 = splat(0.0)
     for slot in range(0, w.shape[1], LANES):
         z = load(slots, (row, slot))
         y0, y1 = fma(load(w, (0, slot)), z, y0), fma(load(w, (1, slot)), z, y1)
         y2, y3 = fma(load(w, (2, slot)), z, y2), fma(load(w, (3, slot)), z, y3)
-    return unpack(four_totals(y0, y1, y2, y3))
+    return four_totals(y0, y1, y2, y3)
 
 
 @inlined
@@ -69,9 +81,18 @@ def _follow_means(settings: Any, status: Any, slots: Array, targets: Array, weig
         mean = load(slots, (MEAN, slot))
         deviation = fma(splat(status.centred - 1), mean, load(slots, (REGRESSOR, slot)))
         store(slots, (MEAN, slot), fma(splat(rate), deviation, mean))
-    for channel in range(targets.shape[1]):
-        targets[MEAN, channel] += rate * (targets[GOAL, channel] - targets[MEAN, channel])
+    for first in range(0, targets.shape[1], 4):
+        mean = load_four(targets, (MEAN, first))
+        store_four(targets, (MEAN, first), fma(splat(rate), load_four(targets, (GOAL, first)) - mean, mean))
     return earlier * rate if status.centred else weight
+
+
+@inlined
+def _turn(q: Any, turns: Array, unit: int) -> Any:
+    """q times a unit, which moves component c XOR unit to c, with a sign."""
+    if not unit:
+        return q
+    return (swap(q, 1) if unit == 1 else swap(q, 2) if unit == 2 else swap(q, 3)) * load(turns, (unit, 0))
 
 
 @inlined
@@ -90,10 +111,8 @@ def _learn(
     for copy in range(len(turns)):
         row = TURNED if copy else REGRESSOR
         if copy:
-            for slot in range(0, window, LANES):  # unit `copy` moves component c XOR copy to c, with a sign
-                z = load(slots, (REGRESSOR, slot))
-                z = swap(z, 1) if copy == 1 else swap(z, 2) if copy == 2 else swap(z, 3)
-                store(slots, (TURNED, slot), z * load(turns, (copy, 0)))
+            for slot in range(0, window, LANES):
+                store(slots, (TURNED, slot), _turn(load(slots, (REGRESSOR, slot)), turns, copy))
         if len(factor):
             scale = ud_factor.measure(slots, row, factor, weight)
         else:
@@ -104,9 +123,7 @@ def _learn(
             w = learner[sensor]
             y = _apply(w, slots, row)
             keep = splat(1.0 if copy + 1 < len(turns) else settings.keep)
-            goal, at = targets[CENTRED_GOAL], 4 * sensor
-            turned = pack((goal[at + copy], goal[at + (1 ^ copy)], goal[at + (2 ^ copy)], goal[at + (3 ^ copy)]))
-            push = splat(scale) * (turned * load(turns, (copy, 0)) - pack(y))
+            push = splat(scale) * (_turn(load_four(targets, (CENTRED_GOAL, 4 * sensor)), turns, copy) - y)
             for slot in range(0, window, LANES):
                 gain = load(slots, (GAIN, slot))
                 for c in range(4):
@@ -115,12 +132,11 @@ def _learn(
 
 @inlined
 def _loss(w: Array, slots: Array, targets: Array) -> float:
-    loss = 0.0
+    squares = splat(0.0)
     for sensor in range(len(w)):
-        y = _apply(w[sensor], slots, REGRESSOR)
-        for component in range(4):
-            loss += (targets[CENTRED_GOAL, 4 * sensor + component] - y[component]) ** 2
-    return loss
+        e = load_four(targets, (CENTRED_GOAL, 4 * sensor)) - _apply(w[sensor], slots, REGRESSOR)
+        squares = fma(e, e, squares)
+    return total(squares) / 2
 
 
 @inlined
@@ -168,14 +184,14 @@ def run_guarded(
                 return t
             status.spoilt = take_in(x[t : t + BATCH], line, window, taps, status.spoilt, missing)
         energy = _form_regressor(line, place * inputs, slots, size, status.centred)
-        target_power = 0.0
+        centred, squares = splat(status.centred), splat(0.0)
         for sensor in range(len(weights)):
             goal = target_of(d, t, sensor)
-            for component in range(4):
-                channel = 4 * sensor + component
-                targets[GOAL, channel] = goal[component]
-                targets[CENTRED_GOAL, channel] = goal[component] - status.centred * targets[MEAN, channel]
-                target_power += targets[CENTRED_GOAL, channel] ** 2
+            deviation = goal - centred * load_four(targets, (MEAN, 4 * sensor))
+            store_four(targets, (GOAL, 4 * sensor), goal)
+            store_four(targets, (CENTRED_GOAL, 4 * sensor), deviation)
+            squares = fma(deviation, deviation, squares)
+        target_power = total(squares) / 2
 
         # Silence teaches nothing, so nothing is forgotten for it either.
         usable = not missing[place] and 0 < energy < _HUGE and target_power < _HUGE
@@ -187,15 +203,14 @@ def run_guarded(
             status.count += 1
             guard.follow_levels(status, weights, slots, channels, inputs, len(turns), taps)
 
-        shown_loss = 0.0
+        squares = splat(0.0)
         for sensor in range(len(weights)):
-            y, goal = _apply(weights[sensor], slots, REGRESSOR), target_of(d, t, sensor)
-            for component in range(4):
-                shown_loss += (targets[CENTRED_GOAL, 4 * sensor + component] - y[component]) ** 2
-            mean, used = targets[MEAN, 4 * sensor :], math.nan if missing[place] else status.centred
-            y = (y[0] + used * mean[0], y[1] + used * mean[1], y[2] + used * mean[2], y[3] + used * mean[3])
+            y = splat(math.nan) if missing[place] else _apply(weights[sensor], slots, REGRESSOR)
+            e = load_four(targets, (CENTRED_GOAL, 4 * sensor)) - y
+            y, squares = fma(centred, load_four(targets, (MEAN, 4 * sensor)), y), fma(e, e, squares)
             put(output, t, sensor, y)
-            put(error, t, sensor, (goal[0] - y[0], goal[1] - y[1], goal[2] - y[2], goal[3] - y[3]))
+            put(error, t, sensor, load_four(targets, (GOAL, 4 * sensor)) - y)
+        shown_loss = total(squares) / 2
 
         if first_centred:
             _follow_means(settings, status, slots, targets, 1.0)
@@ -234,9 +249,9 @@ def run_guarded(
         if len(trace):
             copy_weights(weights, trace[t])
             for sensor in range(len(weights)):
-                y = _apply(weights[sensor], slots, MEAN)
+                offset = load_four(targets, (MEAN, 4 * sensor)) - _apply(weights[sensor], slots, MEAN)
                 for c in range(4):
-                    trace[t, sensor, c, window] = status.centred * (targets[MEAN, 4 * sensor + c] - y[c])
+                    trace[t, sensor, c, window] = status.centred * lane(offset, c)
         if place == BATCH - 1 or t == len(x) - 1:
             move_on(line, window, inputs, place + 1)
     return DONE

@@ -81,8 +81,8 @@ class GenericQLMS(AdaptiveFilter):
         # In real form the four involutions add up to one step of 4 alpha mu: 3 mu for iQLMS.
         real_step = self.step * (4 * self.coefficients[0] if self._real_form else 1)
         rule = _rule_table(self.coefficients, 0 if self._real_form else self._involutions)
-        tally = self._arrays["tally"] = np.zeros(ENERGY + len(stored))
-        tally[ENERGY:] = np.square(stored).sum(axis=(1, 2)) / self.step
+        tally = self._arrays["tally"] = np.zeros(ENERGY + 4 * len(stored))
+        tally[ENERGY::4] = np.square(stored).sum(axis=(1, 2)) / self.step
         self._kernel = run_lms
         settings = self.taps, real_step, 1 - self.leakage
         self._arguments = line, np.zeros(BATCH), tally, stored, rule, *settings
@@ -105,7 +105,7 @@ class GenericQLMS(AdaptiveFilter):
     def _recover(self, error: BaseException) -> None:
         """Start afresh if the weights were on their way out even before the call."""
         if isinstance(error, DivergenceError) and self._shapes:
-            stable_size = self.step * self._arrays["tally"][ENERGY:]  # see RUNAWAY
+            stable_size = self.step * self._arrays["tally"][ENERGY:].reshape(-1, 4).sum(axis=1)  # see RUNAWAY
             if not (np.square(self._stored).sum(axis=(1, 2)) <= 10 * stable_size).all():
                 self.reset()
 

@@ -5,7 +5,20 @@ from typing import Any
 
 from quatlearn._checks import Array
 from quatlearn._compile import inlined, kernel
-from quatlearn._simd import LANES, fma, four_totals, lane, load, pack, splat, store, swap, total, unpack
+from quatlearn._simd import (
+    LANES,
+    all_within,
+    fma,
+    four_totals,
+    lane,
+    load,
+    load_four,
+    splat,
+    store,
+    store_four,
+    swap,
+    total,
+)
 from quatlearn.filters.delay_line import (
     BATCH,
     DONE,
@@ -18,7 +31,7 @@ from quatlearn.filters.delay_line import (
     target_of,
 )
 
-SPOILT, ENERGY = 0, 1  # `tally`: the delay line's count, then each output's target energy so far
+SPOILT, ENERGY = 0, 1  # `tally`: the delay line's count, then each target channel's energy so far
 
 # A stable rule keeps |y|^2 below a few times the target's energy so far, since mu |x|^2 < 8/3 and
 # |w|^2 <= |w(0)|^2 + mu sum |d|^2. Far above that, it has diverged.
@@ -90,7 +103,8 @@ def run_lms(
             return start
         spoilt = take_in(x[start : start + count], line, window, taps, tally[SPOILT], missing)
         for sensor in range(len(weights)):
-            w, energy, pending = weights[sensor], tally[ENERGY + sensor], splat(0.0)
+            w, energy, pending = weights[sensor], load_four(tally, ENERGY + 4 * sensor), splat(0.0)
+            harmless = splat(RUNAWAY * total(energy) / (2 * LANES))
             for t in range(count + 1):  # the last pass only applies the last update
                 old, new = max(t - 1, 0) * channels, t * channels
                 if len(rule):
@@ -99,25 +113,24 @@ def run_lms(
                     y = _real_pass(w, line, old, new, size, pending)
                 if t == count:
                     break
-                goal = pack(target_of(d, start + t, sensor))
-                power = total(goal * goal) / 2
-                if missing[t] or math.isnan(power):
-                    y = splat(math.nan) if missing[t] else y
-                    put(output, start + t, sensor, unpack(y))
-                    put(error, start + t, sensor, unpack(goal - y))
-                    pending = splat(0.0)
-                    continue
+                goal = target_of(d, start + t, sensor)
+                if missing[t]:
+                    y = splat(math.nan)
                 pending = fma(y, splat(-step), goal * splat(step))
-                put(output, start + t, sensor, unpack(y))
-                put(error, start + t, sensor, unpack(goal - y))
-                energy += power
-                if not total(y * y) / 2 <= RUNAWAY * energy:
-                    return start + t
+                put(output, start + t, sensor, y)
+                put(error, start + t, sensor, goal - y)
+                if not all_within(fma(y, y, goal - goal), harmless):  # NaN, or an output that needs a closer look
+                    if missing[t] or math.isnan(total(goal - goal)):
+                        pending = splat(0.0)
+                        continue
+                    if not total(y * y) <= RUNAWAY * total(fma(goal, goal, energy)):
+                        return start + t
+                energy = fma(goal, goal, energy)
                 if keep < 1:
                     for row in range(len(w)):
                         for slot in range(0, window, LANES):
                             store(w, (row, slot), load(w, (row, slot)) * splat(keep))
-            tally[ENERGY + sensor] = energy
+            store_four(tally, ENERGY + 4 * sensor, energy)
         tally[SPOILT] = spoilt
         move_on(line, window, channels, count)
         if len(trace):
