@@ -50,12 +50,17 @@ def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3), largest: 
             f"{name} must have {axes} axes, the last of length 3 (x, y, z) or 4 (w, x, y, z), "
             f"but its shape is {array.shape}"
         )
+    if largest:
+        refuse_large(array, name, largest)
+    return array
+
+
+def refuse_large(array: Array, name: str, largest: float = math.inf, first_row: int = 0) -> None:
     # Two reductions that skip NaN, so that a long record needs no mask of its own size.
-    if largest and array.size and max(np.fmax.reduce(array, None), -np.fmin.reduce(array, None)) >= largest:
+    if array.size and max(np.fmax.reduce(array, None), -np.fmin.reduce(array, None)) >= largest:
         place = tuple(np.argwhere(np.abs(array) >= largest)[0])
         found = "infinity" if np.isinf(array[place]) else f"{array[place]:g}, beyond the limit of {largest:g},"
-        raise InputError(f"{name} holds {found} in row {place[0]}; mark missing values with NaN")
-    return array
+        raise InputError(f"{name} holds {found} in row {first_row + place[0]}; mark missing values with NaN")
 
 
 def widen(vectors: Array) -> Array:

@@ -120,6 +120,19 @@ def store_four(_: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch `array[index]` into the cache. The element need not exist."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = _address(context, builder, signature, arguments, ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INDEX(0), _INDEX(2), _INDEX(1)])  # to read, soon, as data
+
+    return types.void(array, types.unliteral(index)), emit
+
+
+@intrinsic
 def all_within(_: Any, vector: Any, limit: Any) -> Any:
     """Whether every lane is at most its limit. NaN is not."""
 

@@ -39,10 +39,11 @@ class FilterBank(Model):
 
     def run(self, x: ArrayLike, d: ArrayLike, *, adapt: bool = True) -> FilterResult:
         """Run every member on its own input and target. A call that fails changes no member."""
-        inputs, targets = as_vectors(x, "x", (3, 4)), as_vectors(d, "d", (3, 4))
+        inputs = as_vectors(x, "x", (3, 4), largest=None)  # the members look for infinity, each on its thread
+        targets = as_vectors(d, "d", (3, 4), largest=None if adapt else np.inf)
         if inputs.shape[:2] != targets.shape[:2]:
             raise InputError(f"x and d must agree in samples and members, not {inputs.shape} and {targets.shape}")
-        members = [copy.copy(member) for member in self._members_for(inputs)]
+        members = [copy.copy(member) for member in self._members_for(inputs)]  # kept only if all goes well
         output, error = np.empty(targets.shape), np.empty(targets.shape)
 
         def advance(index: int, rows: slice) -> None:

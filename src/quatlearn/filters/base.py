@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_floats, as_quaternions, as_vectors, real_number, whole_number
+from quatlearn._checks import Array, as_floats, as_quaternions, as_vectors, real_number, refuse_large, whole_number
 from quatlearn._compile import WORK_PER_CALL, read_only
 from quatlearn._memory import check_memory
 from quatlearn._model import Model, State, fill_arrays
@@ -227,7 +227,8 @@ class AdaptiveFilter(Model):
             signals = (view.reshape(len(view), -1, view.shape[-1]) for view in views)
             stopped = self._kernel(*signals, trace[rows], *self._arguments)
             if stopped != DONE:
-                as_vectors(x, "x"), as_vectors(d, "d")  # these name an infinity, if that is the cause
+                for signal, name in [(x, "x"), (d, "d")]:  # infinity may be the cause
+                    refuse_large(signal, name, first_row=first_row)
                 raise self._explain(first_row + start + stopped, x)
         if not trajectory:
             return FilterResult(output, error)

@@ -13,6 +13,7 @@ from quatlearn._simd import (
     lane,
     load,
     load_four,
+    prefetch,
     splat,
     store,
     store_four,
@@ -113,6 +114,8 @@ def run_lms(
                     y = _real_pass(w, line, old, new, size, pending)
                 if t == count:
                     break
+                prefetch(x, (start + t + BATCH, 0, 0))
+                prefetch(d, (start + t + BATCH, sensor, 0))
                 goal = target_of(d, start + t, sensor)
                 if missing[t]:
                     y = splat(math.nan)
