@@ -78,10 +78,8 @@ class AdaptiveFilter(Model):
             adapt: False freezes the weights; the delay line still advances.
             trajectory: Also return the weights after every sample.
         """
-        inputs, targets = (
-            as_vectors(x, "x", largest=None),
-            as_vectors(d, "d", largest=math.inf if not adapt else None),
-        )
+        inputs = as_vectors(x, "x", largest=None)  # the kernel looks for infinity in all that it reads
+        targets = as_vectors(d, "d", largest=None if adapt else math.inf)
         if len(inputs) != len(targets):
             raise InputError(f"x and d must be equally long, but have {len(inputs)} and {len(targets)} samples")
         before = self.get_state()
