@@ -81,6 +81,7 @@ def test_other_containers_are_accepted(rng):
         lambda: ql.multiply(np.ones(4, complex), np.ones(4)),
         lambda: ql.involution(np.ones(4), "x"),
         lambda: ql.inverse(np.zeros(4)),
+        lambda: ql.norm(pd.DataFrame([[pd.Timestamp(0), 1, 2, 3]])),
         lambda: ql.matmul(np.ones((2, 3, 4)), np.ones((2, 3, 4))),
     ],
 )

@@ -1,5 +1,7 @@
 """On a real cluster of worker processes on this machine."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from sklearn.base import clone
 import quatlearn as ql
 
 distributed = pytest.importorskip("distributed")
+psutil = pytest.importorskip("psutil")
 da = pytest.importorskip("dask.array")
 
 
@@ -54,10 +57,6 @@ def test_bad_values_are_refused_where_they_lie(client):
 
 
 def test_a_worker_may_be_killed_midway(client, pairs):
-    import os
-
-    import psutil
-
     killed = []
 
     def kill_a_worker(iteration, loss):

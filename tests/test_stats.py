@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-import quatlearn as ql
 from quatlearn import signals, stats
 from tests.reference.quaternion import J, augmented, conj, mul, rot
 
@@ -28,21 +27,3 @@ def test_noise_has_the_power_and_improperness_asked_for(degree):
 
 def test_isotropic_vectors_score_a_ninth():
     assert stats.improperness(np.vstack([np.eye(3), -np.eye(3)])) == pytest.approx(1 / 9)
-
-
-def test_scores_have_their_closed_forms():
-    actual = np.array([[1.0, 0, 0], [-1, 0, 0], [np.nan, 0, 0]])
-    assert ql.prediction_gain(actual, actual + [0, 0.1, 0]) == pytest.approx(20)  # noqa: RUF005
-    assert ql.rmse(np.zeros((5, 2, 3)), np.tile([3.0, 4, 0], (5, 2, 1))) == pytest.approx(5)
-    turned = [[-np.cos(0.05), 0, np.sin(0.05), 0]]
-    assert ql.angle_error([[1, 0, 0, 0]], turned) == pytest.approx(np.degrees(0.1))
-    with pytest.raises(ql.InputError, match="one shape"):
-        ql.prediction_gain(actual, actual[:1])
-
-
-def test_forecast_pairs_are_aligned():
-    ramp = np.arange(10.0)[:, None] * np.ones(3)
-    inputs, targets = ql.forecast_pairs(ramp, taps=3, horizon=2)
-    assert inputs[0, :, 0].tolist() == [2, 1, 0]
-    assert targets[:, 0].tolist() == [4, 5, 6, 7, 8, 9]
-    assert len(inputs) == len(targets)

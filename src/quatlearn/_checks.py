@@ -15,8 +15,10 @@ Array = NDArray[Any]
 
 def as_floats(values: Any, name: str) -> Array:
     """An array, list, DataFrame or numpy-quaternion array as float64. May share the caller's memory."""
-    if hasattr(values, "to_numpy"):
-        values = values.to_numpy(na_value=np.nan)
+    if hasattr(values, "iloc"):  # pandas, which would turn dates into numbers if asked
+        if others := [kind for kind in np.ravel(values.dtypes) if kind.kind not in "biuf"]:
+            raise InputError(f"{name} must hold only numbers, but has a column of {others[0]}; make that the index")
+        values = values.to_numpy(np.float64, na_value=np.nan)
     elif isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
     try:

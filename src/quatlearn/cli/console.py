@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import typer
@@ -71,7 +71,7 @@ def progress() -> Iterator[Report]:
 
     console = _console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal)
+    bar = Progress(*columns, console=console, transient=True, redirect_stdout=False)
     task = bar.add_task("", total=1.0)
 
     def report(stage: str, share: float) -> None:
@@ -79,7 +79,7 @@ def progress() -> Iterator[Report]:
             remark(f"[{share:4.0%}] {stage}")
         bar.update(task, description=stage, completed=share)
 
-    with compile_notice(), bar:
+    with compile_notice(), bar if console.is_terminal else nullcontext():
         yield report
 
 

@@ -124,6 +124,7 @@ def _single(
             with atomic_write(report) as stream:
                 stream.write(page.encode(errors="replace"))
         if out:
+            tell(f"Writing {out}", 1.0)
             write_table(outcome.table(), out)
         if save:
             outcome.carried.save(save)
