@@ -95,3 +95,15 @@ def test_a_stray_stamp_is_reported_and_makes_no_gap(tmp_path):
 def test_a_leap_of_years_takes_no_memory(tmp_path):
     recording = ql.read(write(tmp_path, lines(times=np.arange(60) / 10 + 3e8 * (np.arange(60) > 30))))
     assert len(recording.evenly_spaced(100)[0]) == 160
+
+
+def test_hhmmss_makes_no_gap_at_the_full_minute_and_keeps_a_real_one(tmp_path):
+    content = lines(times=(TIMES + pd.Timedelta("13h")).strftime("%H%M%S.%f"))
+    del content[40:43]
+    recording = ql.read(write(tmp_path, content))
+    assert recording.rate == pytest.approx(2) and recording.dropped.sum() == 3
+    assert recording.time[0] == pd.Timedelta("12:59:50")
+
+
+def test_round_milliseconds_are_not_taken_for_hhmmss(tmp_path):
+    assert ql.read(write(tmp_path, lines(times=100 * np.arange(60)))).rate == pytest.approx(10)

@@ -56,7 +56,7 @@ class Pipe:
                 self._layout = self._find_layout()
                 self.table = describe([line.rstrip("\n") for line in self._head], self._layout)
                 self.chosen = choose(self.table)
-                self.clock = find_clock(self.table, self.chosen, Notes(), dayfirst)
+                self.clock = find_clock(self.table, self.chosen, dayfirst)
                 return
             except InputError as error:
                 failure = error

@@ -62,13 +62,16 @@ def read_with(path: PathLike, choose: Callable[[Table, Notes], list[int]], notes
 
 
 def _load(table: Table, chosen: list[int], notes: Notes, dayfirst: bool | None, rate: float | None) -> Recording:
-    clock = find_clock(table, chosen, Notes() if rate else notes, dayfirst)
+    clock = find_clock(table, chosen, dayfirst)
     frame = table.load(sorted({*chosen, *(clock.positions if clock else [])}))
     if frame.empty:
         raise InputError("it holds no rows of numbers")
     values = np.column_stack([frame[position].to_numpy(float) for position in chosen])
     time, period, dropped = None, None, np.zeros(len(values), np.int64)
     if clock:
+        clock.reconsider(frame)
+        if clock.assumption and not rate:
+            notes.add(f"{table.label(clock.positions[0])} {clock.assumption}; --rate sets the rate.")
         time = clock.read(frame, notes)
         order = _sample_order(values, to_seconds(time, clock.unit), frame.index, table.place, notes)
         values, time, places = values[order], time[order], frame.index[order]

@@ -34,17 +34,28 @@ class Clock:
     Attributes:
         positions: One column, a date and a time of day, or seconds and nanoseconds.
         unit: Seconds in one unit of a numeric column; 0 for dates and times of day.
-        digits: 12 or 14 where a number spells a date, as 202401311230 does.
+        digits: 12 or 14 where a number spells a date, as 202401311230 does, and 6 for hhmmss.
+        assumption: What was guessed about a number that has no unit, to follow the column's name in a note.
     """
 
     positions: list[int]
     unit: float = 0.0
     dayfirst: bool | None = None
     digits: int = 0
+    assumption: str = ""
+
+    def reconsider(self, frame: pd.DataFrame) -> None:
+        """Check a guessed unit against all rows. Counted plainly, hhmmss would leap at every full minute."""
+        numbers = frame[self.positions[0]].dropna().to_numpy(float) if self.assumption else np.empty(0)
+        could_be = (numbers >= 0) & (numbers < 240_000) & (numbers % 100 < 60) & (numbers % 10_000 < 6000)
+        if len(numbers) > 2 and could_be.all() and _leaps(_from_hhmmss(numbers)) < _leaps(numbers):
+            self.unit, self.digits, self.assumption = 0.0, 6, "is taken as hhmmss"
 
     def read(self, frame: pd.DataFrame, notes: Notes) -> pd.Index:
         """Numbers as the file has them, dates as a DatetimeIndex, times of day as a TimedeltaIndex."""
         first, *second = (frame[position] for position in self.positions)
+        if self.digits == 6:
+            return _unwrapped(pd.to_timedelta(np.rint(_from_hhmmss(first.to_numpy(float)) * 1e6), "us"))
         if self.digits:
             return _from_digits(first.to_numpy(float) * 10 ** (14 - self.digits))
         if self.unit:
@@ -57,9 +68,7 @@ class Clock:
         example = next((cell.decode(errors="replace") for cell in cells if cell.strip()), "")
         if IS_CLOCK(example):
             times = self._parse(np.strings.add(b"2000-01-01 ", cells), f"2000-01-01 {example}", notes)
-            since_midnight = times - times.normalize()
-            days = np.cumsum(np.diff(since_midnight.total_seconds(), prepend=0) < -43200)
-            return since_midnight + pd.to_timedelta(days, "D")
+            return _unwrapped(times - times.normalize())
         return self._parse(cells, example, notes)
 
     def _parse(self, cells: Array, example: str, notes: Notes) -> pd.DatetimeIndex:
@@ -96,6 +105,21 @@ class Clock:
         return readings[self.dayfirst]
 
 
+def _leaps(times: Array) -> int:
+    steps = np.diff(times)
+    return int(np.count_nonzero(steps > 1.5 * np.median(steps[steps > 0]))) if (steps > 0).any() else 0
+
+
+def _from_hhmmss(numbers: Array) -> Array:
+    return numbers // 10_000 * 3600 + numbers // 100 % 100 * 60 + numbers % 100
+
+
+def _unwrapped(since_midnight: pd.TimedeltaIndex) -> pd.TimedeltaIndex:
+    """Times of day, counted on past each midnight."""
+    days = np.cumsum(np.diff(since_midnight.total_seconds(), prepend=0) < -43200)
+    return since_midnight + pd.to_timedelta(days, "D")
+
+
 def _from_digits(numbers: Array) -> pd.DatetimeIndex:
     """From YYYYMMDDhhmmss.ff, the spelling of the flux networks. A double holds no finer fraction."""
     minutes = pd.Series(numbers // 100).astype("Int64").astype(str)
@@ -126,13 +150,15 @@ def _stated_unit(table: Table, position: int) -> float | None:
     return next((unit for unit, name in _UNITS.items() if re.search(rf"(?:^|[\W_])(?:{name})(?:$|[\W_])", words)), None)
 
 
-def _numeric_clock(table: Table, position: int, notes: Notes) -> Clock:
+def _numeric_clock(table: Table, position: int) -> Clock:
     values = table.preview[position].dropna().to_numpy(float)
     digits = f"{values[0]:.2f}"[:-3]
     if re.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(?:[0-5]\d)?", digits) and not _stated_unit(
         table, position
     ):
         return Clock([position], digits=len(digits))
+    if "hhmmss" in plain(f"{table.names[position]} {table.units[position]}"):
+        return Clock([position], digits=6)
     following = plain(table.names[position + 1]) if position + 1 in table.numeric else ""
     if re.search(rf"(?:^|[\W_])(?:{_UNITS[1e-9]})$", following) and (values % 1 == 0).all() and values.max() < 1e10:
         return Clock([position, position + 1], 1.0)
@@ -156,11 +182,11 @@ def _numeric_clock(table: Table, position: int, notes: Notes) -> Clock:
         unit = epoch if epoch and step * epoch <= 86400 else guess
         if not epoch:
             name = {86400.0: "days", 1.0: "seconds", 1e-3: "milliseconds", 1e-6: "microseconds"}[unit]
-            notes.add(f"{table.label(position)} has no unit and is taken as {name}; --rate sets the rate.")
+            return Clock([position], unit, assumption=f"has no unit and is taken as {name}")
     return Clock([position], unit)
 
 
-def find_clock(table: Table, components: list[int], notes: Notes, dayfirst: bool | None = None) -> Clock | None:
+def find_clock(table: Table, components: list[int], dayfirst: bool | None = None) -> Clock | None:
     """The columns that tell the time, if any do. None of the `components` is taken for one."""
     examples = {}
     for position, column in table.preview.items():
@@ -178,7 +204,7 @@ def find_clock(table: Table, components: list[int], notes: Notes, dayfirst: bool
         column, name = table.preview[position], plain(split_unit(table.names[position])[0])
         unnamed = name == "0" and (column.min() > 6e8 or ((column % 1 > 0).any() and column.is_monotonic_increasing))
         if position not in components and (TIME_NAME.search(name) or name in ("t", "ts") or unnamed) and _rises(column):
-            return _numeric_clock(table, position, notes)
+            return _numeric_clock(table, position)
     return Clock(dates[:1], dayfirst=dayfirst) if dates else None
 
 
