@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from quatlearn.experiments import jahanchahi2012, xu2017
+from quatlearn.cli.experiments import jahanchahi2012, xu2017
 
 
 def test_the_three_rules_converge_in_the_papers_order_to_one_level():

@@ -6,27 +6,32 @@ import quatlearn
 # From the top down. A module may import from its own layer and those below.
 LAYERS = [
     ["__main__", "cli"],
-    ["experiments"],
-    ["report"],
-    ["workflow"],
-    ["io"],
+    ["cli.experiments"],
+    ["cli.report"],
+    ["cli.workflow"],
+    ["io", "store"],
     ["forecast", "torch"],
     ["filters", "networks", "estimators"],
-    ["optimize", "_regressor"],
+    ["learners", "optimize", "_regressor"],
+    ["stream"],
     ["calculus", "stats", "signals", "linalg", "embedding", "metrics", "convert"],
     ["algebra", "linearity"],
-    ["_checks", "_compile", "_memory", "_model", "_rows", "_simd", "_threads", "errors", "__init__"],
+    ["_core", "errors", "__init__"],
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+
+
+def depth(parts):
+    return DEPTH.get(".".join(parts[:2]), DEPTH[parts[0]])
 
 
 def test_imports_point_down():
     root, upward = Path(quatlearn.__file__).parent, []
     for path in root.rglob("*.py"):
-        own = DEPTH[path.relative_to(root).parts[0].removesuffix(".py")]
+        own = depth(path.relative_to(root).with_suffix("").parts)
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("quatlearn."):
-                upward += [(path.name, node.module)] * (DEPTH[node.module.split(".")[1]] < own)
+                upward += [(path.name, node.module)] * (depth(node.module.split(".")[1:]) < own)
     assert not upward
 
 

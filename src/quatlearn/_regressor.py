@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from quatlearn._checks import Array, as_floats, as_vectors, widen
-from quatlearn._model import Model
-from quatlearn._rows import is_dask
+from quatlearn._core.checks import Array, as_floats, as_vectors, widen
+from quatlearn._core.model import Model
+from quatlearn._core.rows import is_dask
 from quatlearn.errors import InputError
 
 Shape = tuple[int, ...]

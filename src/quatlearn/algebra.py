@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_floats, as_quaternions, one_of, widen
+from quatlearn._core.checks import Array, as_floats, as_quaternions, one_of, widen
 from quatlearn.errors import InputError
 
 UNITS = np.eye(4)

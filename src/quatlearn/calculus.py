@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_floats, as_quaternions, one_of
+from quatlearn._core.checks import Array, as_floats, as_quaternions, one_of
 from quatlearn.algebra import UNITS, conjugate, multiply, norm, rotate
 from quatlearn.errors import InputError
 

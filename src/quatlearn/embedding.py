@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_vectors, whole_number
+from quatlearn._core.checks import Array, as_vectors, whole_number
 from quatlearn.errors import InputError
 
 

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, real_number
-from quatlearn._memory import check_memory
-from quatlearn._model import State, fill_arrays
+from quatlearn._core.checks import Array, real_number
+from quatlearn._core.memory import check_memory
+from quatlearn._core.model import State, fill_arrays
+from quatlearn._core.rows import Terms, column_moments, rows_of
 from quatlearn._regressor import QuaternionRegressor
-from quatlearn._rows import Terms, column_moments, rows_of
 from quatlearn.linearity import from_blocks, symmetries
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_quaternions, real_number
+from quatlearn._core.checks import Array, as_quaternions, real_number
 from quatlearn.algebra import INVOLUTION_SIGNS, UNITS, real_matrix, right_matrix
 from quatlearn.errors import InputError
 from quatlearn.linearity import to_blocks

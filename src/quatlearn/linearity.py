@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from quatlearn._checks import Array, one_of
+from quatlearn._core.checks import Array, one_of
 from quatlearn.algebra import INVOLUTION_SIGNS, UNITS, left_matrix, right_matrix
 
 # How many of x, x^i, x^j, x^k carry a weight.

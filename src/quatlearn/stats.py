@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_quaternions, as_vectors, widen
+from quatlearn._core.checks import Array, as_quaternions, as_vectors, widen
 from quatlearn.algebra import INVOLUTION_SIGNS
 from quatlearn.errors import InputError
 from quatlearn.linalg import augmented_matrix

@@ -10,8 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import quatlearn as ql
-from quatlearn.workflow.live import LiveForecast
-from quatlearn.workflow.request import Request
+from quatlearn.cli.workflow.live import LiveForecast
+from quatlearn.cli.workflow.request import Request
 
 
 class Trickle(io.BufferedIOBase):

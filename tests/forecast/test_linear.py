@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from quatlearn._compile import read_only
+from quatlearn._core.compiling import read_only
 from quatlearn.forecast.intake import Intake
 from quatlearn.forecast.linear import Design, LinearBank
 from tests.reference.quaternion import UNITS, mul

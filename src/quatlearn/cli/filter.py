@@ -14,8 +14,8 @@ from quatlearn.errors import InputError
 from quatlearn.io.output import check_outputs, write_table
 
 if TYPE_CHECKING:
+    from quatlearn.cli.workflow.filtering import Filtered
     from quatlearn.filters import AdaptiveFilter
-    from quatlearn.workflow.filtering import Filtered
 
 _METHODS = ("qrls", "nqlms", "iqlms", "hrqlms", "qlms")
 
@@ -46,9 +46,9 @@ def filter_(
     rate: options.Rate = None,
 ) -> None:
     """Estimate one signal from another: identify a system, or cancel noise."""
+    from quatlearn.cli.workflow.filtering import filter_file
+    from quatlearn.cli.workflow.request import Request
     from quatlearn.io import models
-    from quatlearn.workflow.filtering import filter_file
-    from quatlearn.workflow.request import Request
 
     reading = options.reading(sheet, member, decimal, dayfirst, rate)
     sides = Request(inputs, reading=reading), Request(targets)
@@ -76,7 +76,7 @@ def filter_(
 
 def _build(method: str, taps: int, linearity: str, settings: dict[str, Any]) -> "AdaptiveFilter":
     from quatlearn import filters
-    from quatlearn._checks import one_of
+    from quatlearn._core.checks import one_of
 
     kind = getattr(filters, one_of(method, "--method", _METHODS).upper())
     if foreign := settings.keys() - inspect.signature(kind).parameters.keys():
@@ -88,8 +88,8 @@ def _write_curve(result: "Filtered", path: Path) -> None:
     if path.suffix.lower() == ".csv":
         write_table(result.learning_curve(), path)
         return
-    from quatlearn.report.charts import draw_learning_curve
-    from quatlearn.report.figures import save_figure, styled
+    from quatlearn.cli.report.charts import draw_learning_curve
+    from quatlearn.cli.report.figures import save_figure, styled
 
     with styled(8, 3.5) as figure:
         draw_learning_curve(figure, result.learning_curve())

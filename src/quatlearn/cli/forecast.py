@@ -16,8 +16,8 @@ from quatlearn.errors import InputError
 from quatlearn.io.output import atomic_write, check_outputs, write_table
 
 if TYPE_CHECKING:
-    from quatlearn.workflow.request import Request
-    from quatlearn.workflow.single import Outcome
+    from quatlearn.cli.workflow.request import Request
+    from quatlearn.cli.workflow.single import Outcome
 
 Horizon = Annotated[
     list[str] | None, Option(help="Samples ahead, or a time such as 0.5s. Several: 1,10,50.", show_default="10")
@@ -52,7 +52,7 @@ def forecast(
     rate: options.Rate = None,
 ) -> None:
     """Forecast a signal, and score the forecast against simpler models."""
-    from quatlearn.workflow.request import Request
+    from quatlearn.cli.workflow.request import Request
 
     reading = options.reading(sheet, member, decimal, dayfirst, rate)
     request = Request(columns or [], horizon or [], scalar or [], orientation, reading)
@@ -65,7 +65,7 @@ def forecast(
         _refuse("many files", report=report, save=save, resume=resume)
         _many(files, request, out or Path("summary.csv"), jobs, scheduler, as_json)
     else:
-        from quatlearn.workflow.single import forecast_file
+        from quatlearn.cli.workflow.single import forecast_file
 
         check_outputs([out, report, save], [files[0], resume if resume != save else None])
         _single(lambda tell: forecast_file(files[0], request, resume, tell), files[0].name, out, report, save, as_json)
@@ -80,10 +80,10 @@ def demo(
     """Forecast a built-in chaotic signal. Needs no file."""
     import numpy as np
 
+    from quatlearn.cli.workflow.request import Request
+    from quatlearn.cli.workflow.single import forecast_recording
     from quatlearn.io.recording import Recording
     from quatlearn.signals import saito
-    from quatlearn.workflow.request import Request
-    from quatlearn.workflow.single import forecast_recording
 
     request = Request(horizons=horizon or ["5"])
     request.check()
@@ -113,12 +113,12 @@ def _single(
     save: Path | None,
     as_json: bool,
 ) -> None:
-    from quatlearn.report import tables
+    from quatlearn.cli.report import tables
 
     with progress() as tell:
         outcome = work(tell)
         if report:
-            from quatlearn.report.page import render
+            from quatlearn.cli.report.page import render
 
             page = render(outcome, title, tell)
             with atomic_write(report) as stream:
@@ -143,7 +143,7 @@ def _single(
 
 
 def _live(request: "Request", out: Path | None, save: Path | None, resume: Path | None) -> None:
-    from quatlearn.workflow.live import LiveForecast
+    from quatlearn.cli.workflow.live import LiveForecast
 
     with compile_notice():
         live = LiveForecast(sys.stdin.buffer, request, resume, remark)  # type: ignore[arg-type]
@@ -161,7 +161,7 @@ def _live(request: "Request", out: Path | None, save: Path | None, resume: Path 
 def _many(files: list[Path], request: "Request", out: Path, jobs: int, scheduler: str | None, as_json: bool) -> None:
     import pandas as pd
 
-    from quatlearn.workflow.many import forecast_many
+    from quatlearn.cli.workflow.many import forecast_many
 
     with progress() as tell:
         table = forecast_many(files, request, out, jobs, scheduler, tell, remark)

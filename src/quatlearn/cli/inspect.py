@@ -16,7 +16,7 @@ def inspect(
     rate: options.Rate = None,
 ) -> None:
     """Show what is understood of a file, and the command that forecasts it."""
-    from quatlearn.workflow.inspection import inspect_file
+    from quatlearn.cli.workflow.inspection import inspect_file
 
     found = inspect_file(file, options.reading(sheet, member, decimal, dayfirst, rate))
     if as_json:

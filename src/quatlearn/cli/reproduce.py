@@ -23,7 +23,7 @@ def reproduce(
     """Redraw a paper's Figure 1, and write its numbers as CSV."""
     out.mkdir(parents=True, exist_ok=True)
     with progress() as tell:
-        summary = import_module(f"quatlearn.experiments.{paper}").reproduce(out, quick, tell)
+        summary = import_module(f"quatlearn.cli.experiments.{paper}").reproduce(out, quick, tell)
     rows = [
         [f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row]
         for row in summary.itertuples(index=False)

@@ -8,9 +8,9 @@ import numpy as np
 from joblib import cpu_count
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_floats, as_vectors, whole_number
-from quatlearn._compile import WORK_PER_CALL
-from quatlearn._model import Model, State
+from quatlearn._core.checks import Array, as_floats, as_vectors, whole_number
+from quatlearn._core.compiling import WORK_PER_CALL
+from quatlearn._core.model import Model, State
 from quatlearn.errors import DivergenceError, InputError
 from quatlearn.filters.base import AdaptiveFilter, FilterResult
 

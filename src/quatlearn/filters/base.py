@@ -10,11 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_floats, as_quaternions, as_vectors, real_number, refuse_large, whole_number
-from quatlearn._compile import WORK_PER_CALL, read_only
-from quatlearn._memory import check_memory
-from quatlearn._model import Model, State, fill_arrays
-from quatlearn._simd import LANES, aligned_zeros, padded
+from quatlearn._core.checks import Array, as_floats, as_quaternions, as_vectors, real_number, refuse_large, whole_number
+from quatlearn._core.compiling import WORK_PER_CALL, read_only
+from quatlearn._core.memory import check_memory
+from quatlearn._core.model import Model, State, fill_arrays
+from quatlearn._core.simd import LANES, aligned_zeros, padded
 from quatlearn.errors import InputError
 from quatlearn.filters.delay_line import BATCH, DONE
 from quatlearn.linearity import from_blocks, involution_count, to_blocks

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined
-from quatlearn._simd import LANES, load, load_four, pack, smallest, splat, store, store_four, total, unpack
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined
+from quatlearn._core.simd import LANES, load, load_four, pack, smallest, splat, store, store_four, total, unpack
 
 BATCH = 256
 DONE = -1  # what a kernel returns, unless it stops at a row

@@ -10,9 +10,9 @@
 
 from typing import Any
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel, record
-from quatlearn._simd import LANES, all_within, fma, lane, load_four, splat, store, store_four, swap, total
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined, kernel, record
+from quatlearn._core.simd import LANES, all_within, fma, lane, load_four, splat, store, store_four, swap, total
 from quatlearn.filters.delay_line import copy_weights
 
 SETTINGS = record("taps step forgetting keep huber_squared seeks_offset")

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, real_number
-from quatlearn._simd import LANES, aligned_zeros
+from quatlearn._core.checks import Array, real_number
+from quatlearn._core.simd import LANES, aligned_zeros
 from quatlearn.errors import InputError
 from quatlearn.filters import guard
 from quatlearn.filters.base import AdaptiveFilter

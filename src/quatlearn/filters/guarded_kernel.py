@@ -7,9 +7,9 @@ symmetric copies as well (see `linearity.symmetries`).
 import math
 from typing import Any
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel
-from quatlearn._simd import (
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.simd import (
     LANES,
     fma,
     four_totals,

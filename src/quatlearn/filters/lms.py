@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_floats, real_number
-from quatlearn._simd import LANES, aligned_zeros
+from quatlearn._core.checks import Array, as_floats, real_number
+from quatlearn._core.simd import LANES, aligned_zeros
 from quatlearn.algebra import INVOLUTION_SIGNS, UNITS, multiply
 from quatlearn.errors import DivergenceError, InputError
 from quatlearn.filters.base import AdaptiveFilter

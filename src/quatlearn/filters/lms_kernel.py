@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel
-from quatlearn._simd import (
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.simd import (
     LANES,
     all_within,
     fma,

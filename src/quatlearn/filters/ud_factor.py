@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel
-from quatlearn._simd import LANES, fma, fold, lane, load, splat, store, swap
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.simd import LANES, fma, fold, lane, load, splat, store, swap
 from quatlearn.filters import guard
 from quatlearn.filters.guard import BEST_INFORMATION, DIAGONAL, GAIN, INVERSE_LEVEL, PULL, SHARE
 

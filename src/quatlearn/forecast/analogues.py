@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel
-from quatlearn._simd import LANES, aligned_zeros, fma, load, smallest, splat, store, total
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.simd import LANES, aligned_zeros, fma, load, smallest, splat, store, total
 from quatlearn.forecast.intake import TINY, Block
 
 REACH = 2048  # how far back a match may lie, in samples

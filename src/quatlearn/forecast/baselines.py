@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quatlearn._checks import Array, widen
+from quatlearn._core.checks import Array, widen
 from quatlearn.algebra import INVOLUTION_SIGNS, multiply
 from quatlearn.embedding import delay_embed
 from quatlearn.filters import IQLMS, AdaptiveFilter

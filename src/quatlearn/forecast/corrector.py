@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel
-from quatlearn._simd import LANES, aligned_zeros, fma, load, splat, sqrt, store, total
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.simd import LANES, aligned_zeros, fma, load, splat, sqrt, store, total
 from quatlearn.forecast.intake import TINY, Block
 
 _HIDDEN = 4 * LANES

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import read_only
-from quatlearn._simd import aligned_zeros, padded
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import read_only
+from quatlearn._core.simd import aligned_zeros, padded
 from quatlearn.forecast.analogues import Analogues
 from quatlearn.forecast.corrector import Corrector
 from quatlearn.forecast.intake import TINY, Intake

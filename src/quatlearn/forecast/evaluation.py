@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_floats, as_vectors, one_of, real_number, whole_number
+from quatlearn._core.checks import Array, as_floats, as_vectors, one_of, real_number, whole_number
 from quatlearn.errors import InputError
 from quatlearn.filters import AdaptiveFilter
 from quatlearn.forecast.baselines import BASELINES, Baseline, adaptive, regression

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_floats, as_vectors, real_number, whole_number
-from quatlearn._memory import check_memory
-from quatlearn._model import Model, State, fill_arrays
+from quatlearn._core.checks import Array, as_floats, as_vectors, real_number, whole_number
+from quatlearn._core.memory import check_memory
+from quatlearn._core.model import Model, State, fill_arrays
 from quatlearn.errors import InputError
 from quatlearn.forecast.ensemble import Ensemble
 

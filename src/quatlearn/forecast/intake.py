@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel, record
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined, kernel, record
 
 TINY = 1e-280  # keeps running powers clear of zero and of the slow subnormal numbers
 _ORDER = 4  # of the one-step predictor that bridges gaps

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import kernel
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import kernel
 from quatlearn.forecast.intake import Block
 
 _FEWEST = 8  # errors before an interval is given

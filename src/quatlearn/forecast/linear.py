@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel, record
-from quatlearn._simd import LANES, aligned_zeros, fma, four_totals, load, padded, splat, store, unpack
-from quatlearn.forecast.cholesky import add_products, back_substitute, factorise
+from quatlearn._core.checks import Array
+from quatlearn._core.cholesky import add_products, back_substitute, factorise
+from quatlearn._core.compiling import inlined, kernel, record
+from quatlearn._core.simd import LANES, aligned_zeros, fma, four_totals, load, padded, splat, store, unpack
 from quatlearn.forecast.intake import Block
 from quatlearn.linearity import symmetries
 

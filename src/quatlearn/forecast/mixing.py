@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel
-from quatlearn._simd import LANES, aligned_zeros, fma, load, padded, smallest, splat, store, total
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.simd import LANES, aligned_zeros, fma, load, padded, smallest, splat, store, total
 from quatlearn.forecast.intake import TINY, Block
 
 _POOLING = 0.3  # how much an expert's record on all channels counts beside that on the one in hand

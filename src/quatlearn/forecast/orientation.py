@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import kernel
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import kernel
 
 
 def unit(q: Array) -> Array:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import kernel
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import kernel
 from quatlearn.forecast.intake import Block
 
 _MEMORIES = (0.0, 0.5, 0.9, 0.99)  # 0 is persistence

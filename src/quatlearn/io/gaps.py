@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
 
 
 def without_strays(seconds: Array) -> Array:

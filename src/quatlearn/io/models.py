@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from quatlearn._model import Model, restore
+from quatlearn._core.model import Model, restore
 from quatlearn.errors import InputError
 from quatlearn.io.archives import DAMAGE, check_zip
 from quatlearn.io.output import PathLike, atomic_write

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pandas as pd
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
 from quatlearn.errors import InputError
 from quatlearn.io.gaps import Beat
 from quatlearn.io.layout import Layout, find_layout

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quatlearn._checks import Array, one_of, real_number
+from quatlearn._core.checks import Array, one_of, real_number
 from quatlearn.errors import InputError, ReadWarning
 from quatlearn.io.columns import choose_columns
 from quatlearn.io.gaps import Beat, dropped_rows, without_strays

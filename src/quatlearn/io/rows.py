@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
 from quatlearn.errors import InputError
 from quatlearn.io.cells import MISSING, to_number
 from quatlearn.io.layout import Layout

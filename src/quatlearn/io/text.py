@@ -10,7 +10,7 @@ from typing import IO
 import charset_normalizer
 import pandas as pd
 
-from quatlearn._threads import map_ahead
+from quatlearn._core.threads import map_ahead
 from quatlearn.errors import InputError
 from quatlearn.io.cells import to_number
 from quatlearn.io.layout import Layout, find_layout, split

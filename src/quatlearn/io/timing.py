@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
 from quatlearn.io.cells import IS_CLOCK, IS_DATE, IS_STAMP
 from quatlearn.io.names import plain, split_unit
 from quatlearn.io.table import Notes, Table

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._compile import WORK_PER_CALL, inlined, kernel
-from quatlearn._rows import Rows, on_piece
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import WORK_PER_CALL, inlined, kernel
+from quatlearn._core.rows import Rows, on_piece
 from quatlearn.algebra import INVOLUTION_SIGNS
 from quatlearn.networks.architecture import ACTIVATIONS, Architecture
 from quatlearn.networks.problem import Scaling

@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, one_of, real_number, whole_number
-from quatlearn._memory import check_solver_memory
-from quatlearn._model import State, fill_arrays
+from quatlearn._core.checks import Array, one_of, real_number, whole_number
+from quatlearn._core.memory import check_solver_memory
+from quatlearn._core.model import State, fill_arrays
+from quatlearn._core.rows import Rows, column_moments, is_dask, rows_of
 from quatlearn._regressor import QuaternionRegressor
-from quatlearn._rows import Rows, column_moments, is_dask, rows_of
 from quatlearn.errors import DivergenceError, InputError
 from quatlearn.linearity import involution_count
 from quatlearn.networks.architecture import ACTIVATIONS, Architecture, RealNetwork

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quatlearn._checks import Array
-from quatlearn._rows import Rows, Terms
+from quatlearn._core.checks import Array
+from quatlearn._core.rows import Rows, Terms
 from quatlearn.networks.architecture import Architecture, RealNetwork
 from quatlearn.networks.jacobian import transposed_jacobian
 from quatlearn.optimize import DualModel, GramModel, Slope

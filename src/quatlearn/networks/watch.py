@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
 from quatlearn.errors import InputError
 from quatlearn.networks.problem import NetworkProblem
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from quatlearn._checks import Array, one_of, real_number, whole_number
+from quatlearn._core.checks import Array, one_of, real_number, whole_number
 from quatlearn.errors import InputError
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._checks import Array, as_floats, as_quaternions
-from quatlearn._memory import check_solver_memory
+from quatlearn._core.checks import Array, as_floats, as_quaternions
+from quatlearn._core.memory import check_solver_memory
 from quatlearn.errors import InputError
 from quatlearn.linalg import real_form
 from quatlearn.optimize.loop import Fit, Iteration, minimize

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor, nn
 
-from quatlearn._checks import whole_number
+from quatlearn._core.checks import whole_number
 from quatlearn.algebra import CONJUGATE_SIGNS
 from quatlearn.errors import InputError
 from quatlearn.linearity import BASIS, INVOLUTIONS, involution_count

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, grad, jacrev, vmap
 
-from quatlearn._checks import Array, whole_number
-from quatlearn._memory import check_solver_memory
+from quatlearn._core.checks import Array, whole_number
+from quatlearn._core.memory import check_solver_memory
 from quatlearn.errors import InputError
 from quatlearn.optimize import Fit, GramModel, Iteration, Slope, minimize
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
+from quatlearn.cli.workflow.request import Channels
 from quatlearn.forecast import Intervals
-from quatlearn.workflow.request import Channels
 
 
 def forecast_table(

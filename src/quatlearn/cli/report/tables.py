@@ -2,9 +2,9 @@
 
 import math
 
+from quatlearn.cli.workflow.single import Outcome
 from quatlearn.forecast.baselines import DESCRIPTIONS
 from quatlearn.forecast.evaluation import Comparison
-from quatlearn.workflow.single import Outcome
 
 Cells = tuple[list[str], list[list[str]]]
 

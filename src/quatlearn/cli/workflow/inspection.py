@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
+from quatlearn.cli.workflow.request import DEFAULT_HORIZON, Request
 from quatlearn.errors import InputError
 from quatlearn.forecast.evaluation import SPLIT, shortfall
 from quatlearn.forecast.orientation import unit
@@ -15,7 +16,6 @@ from quatlearn.io.names import split_unit
 from quatlearn.io.reader import read_with
 from quatlearn.io.table import Notes, Table
 from quatlearn.stats import improperness
-from quatlearn.workflow.request import DEFAULT_HORIZON, Request
 
 
 def _describe_vector(names: list[str], values: Array) -> dict[str, Any]:

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from quatlearn import __version__
+from quatlearn.cli.report import charts, tables
+from quatlearn.cli.report.figures import styled
+from quatlearn.cli.workflow.single import Outcome, Progress
 from quatlearn.forecast.evaluation import Comparison
-from quatlearn.report import charts, tables
-from quatlearn.report.figures import styled
-from quatlearn.workflow.single import Outcome, Progress
 
 _PAGE = """<!doctype html>
 <html lang="en">

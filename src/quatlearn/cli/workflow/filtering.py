@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
+from quatlearn.cli.workflow.request import Request
+from quatlearn.cli.workflow.single import Progress
 from quatlearn.errors import InputError
 from quatlearn.filters import AdaptiveFilter
 from quatlearn.io.reader import read_with
 from quatlearn.io.recording import Recording
 from quatlearn.io.table import Notes, Table
-from quatlearn.workflow.request import Request
-from quatlearn.workflow.single import Progress
 
 
 @dataclass

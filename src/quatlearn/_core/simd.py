@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined
+from quatlearn._core.internals import cgutils
 
 Instruction = Callable[[Any, Any, Any], Any]  # takes LLVM's builder and two vectors
 

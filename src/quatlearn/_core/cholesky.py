@@ -6,9 +6,9 @@ the number of threads. Matrices are upper trapezoids, padded to whole vectors bo
 
 import math
 
-from quatlearn._checks import Array
-from quatlearn._compile import inlined, kernel
-from quatlearn._simd import LANES, fma, load, splat, store, total
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.simd import LANES, fma, load, splat, store, total
 
 
 @kernel

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from quatlearn.algebra import norm
+from quatlearn.cli.report.figures import save_figure, styled
 from quatlearn.filters import HRQLMS, IQLMS, QLMS
 from quatlearn.io.output import write_table
-from quatlearn.report.figures import save_figure, styled
 from quatlearn.signals import ma4
 
 RULES = {"QLMS": QLMS, "HR-QLMS": HRQLMS, "iQLMS": IQLMS}

@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
+from quatlearn.cli.workflow.carry import Carried, start
+from quatlearn.cli.workflow.forecast_table import forecast_table
+from quatlearn.cli.workflow.request import Request
 from quatlearn.errors import InputError
 from quatlearn.forecast import Intervals
 from quatlearn.forecast.baselines import BASELINES
@@ -19,9 +22,6 @@ from quatlearn.forecast.orientation import nearest_sign
 from quatlearn.io.reader import read_with
 from quatlearn.io.recording import Recording
 from quatlearn.io.table import Notes
-from quatlearn.workflow.carry import Carried, start
-from quatlearn.workflow.forecast_table import forecast_table
-from quatlearn.workflow.request import Request
 
 # Called with what is being done, and the finished share of the work.
 Progress = Callable[[str, float], None]

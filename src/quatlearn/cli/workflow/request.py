@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
 from quatlearn.errors import InputError
 from quatlearn.forecast.forecaster import horizons_of
 from quatlearn.forecast.orientation import is_orientation

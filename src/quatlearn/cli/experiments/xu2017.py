@@ -10,12 +10,12 @@ import pandas as pd
 from joblib import Parallel, cpu_count, delayed
 from matplotlib.figure import Figure
 
+from quatlearn.cli.report.figures import COLOURS, save_figure, styled
 from quatlearn.embedding import forecast_pairs
 from quatlearn.estimators import LinearRegression
 from quatlearn.io.output import write_table
 from quatlearn.metrics import prediction_gain
 from quatlearn.networks import QuaternionMLP
-from quatlearn.report.figures import COLOURS, save_figure, styled
 from quatlearn.signals import saito
 
 LENGTHS, HORIZONS = (2, 4, 8), (1, 5, 10)

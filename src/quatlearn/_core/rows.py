@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from quatlearn._checks import Array, as_vectors, widen
-from quatlearn._threads import map_ahead
+from quatlearn._core.checks import Array, as_vectors, widen
+from quatlearn._core.threads import map_ahead
 from quatlearn.errors import InputError
 
 Terms = tuple[Any, ...]

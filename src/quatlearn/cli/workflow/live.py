@@ -8,14 +8,14 @@ from typing import IO
 import numpy as np
 import pandas as pd
 
+from quatlearn.cli.workflow.carry import start
+from quatlearn.cli.workflow.forecast_table import forecast_table
+from quatlearn.cli.workflow.request import Request
 from quatlearn.errors import InputError
 from quatlearn.forecast import Intervals
 from quatlearn.io.output import as_text
 from quatlearn.io.pipe import Pipe
 from quatlearn.io.table import Notes, Table
-from quatlearn.workflow.carry import start
-from quatlearn.workflow.forecast_table import forecast_table
-from quatlearn.workflow.request import Request
 
 
 class LiveForecast:

@@ -1,13 +1,13 @@
 """The one way in which quatlearn compiles a loop."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
-from quatlearn._checks import Array
+from quatlearn._core.checks import Array
+from quatlearn._core.internals import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,8 +19,7 @@ def _compiler(**options: Any) -> Callable[[Function], Function]:
     def compile_on_first_call(function: Function) -> Function:
         # No fastmath: it would delete the tests for NaN and make sums depend on the loop's length.
         dispatcher = numba.njit(nogil=True, error_model="numpy", fastmath=False, **options)(function)
-        with suppress(RuntimeError):  # no writable folder for the cache: compile in every process
-            dispatcher.enable_caching()
+        keep_on_disk(dispatcher)
         return cast(Function, dispatcher)
 
     return compile_on_first_call

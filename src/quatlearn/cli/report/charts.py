@@ -5,10 +5,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
+from quatlearn.cli.report.figures import COLOURS
+from quatlearn.cli.workflow.single import Outcome
 from quatlearn.forecast.evaluation import Comparison
 from quatlearn.forecast.orientation import nearest_sign
-from quatlearn.report.figures import COLOURS
-from quatlearn.workflow.single import Outcome
 
 MOST_PANELS = 6
 _MODEL_COLOURS = dict(

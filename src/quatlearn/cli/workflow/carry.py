@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from quatlearn.cli.workflow.request import Channels, Request
 from quatlearn.errors import InputError
 from quatlearn.forecast import Forecaster
 from quatlearn.io.models import load_with_context, save
 from quatlearn.io.table import Notes
-from quatlearn.workflow.request import Channels, Request
 
 _LONGEST_GAP = 1000  # beyond the horizon; the forecaster has long since settled by then
 

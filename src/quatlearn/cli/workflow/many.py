@@ -9,10 +9,10 @@ from typing import Any
 import pandas as pd
 
 from quatlearn import __version__
+from quatlearn.cli.workflow.request import Request
+from quatlearn.cli.workflow.single import Progress, forecast_file
 from quatlearn.errors import InputError
 from quatlearn.io.output import check_outputs, write_table
-from quatlearn.workflow.request import Request
-from quatlearn.workflow.single import Progress, forecast_file
 
 Row = dict[str, Any]
 
