@@ -8,7 +8,7 @@ from statsmodels.tsa.api import VAR
 
 import quatlearn as ql
 from benchmarks.harness import data_folder, markdown
-from quatlearn.forecast.orientation import Unflipper
+from quatlearn.stream.orientation import unflipped
 
 
 def statsmodels_var(flat, horizon, known):
@@ -55,7 +55,7 @@ def long_records(folder):
     for name, scores in json.loads((folder / "baselines.json").read_text())["gain_db"].items():
         signal, orientation = np.load(folder / "clean" / f"{name}.npy").astype(float), name.startswith("quat")
         if orientation:
-            signal = Unflipper(1).run(signal[:, None])[0][:, 0]
+            signal = unflipped(signal[:, None])[:, 0]
         first = int(0.7 * len(signal))
         for horizon in (1, 10):
             forecasts, coverage = all_forecasts(signal, horizon, first, orientation)

@@ -1,12 +1,16 @@
 """One set of promises, checked on every streaming model."""
 
+import contextlib
+import linecache
 import pickle
+import sys
+import threading
 
 import numpy as np
 import pandas as pd
 import pytest
 import quaternion
-from numpy.testing import assert_array_equal, assert_equal
+from numpy.testing import assert_array_equal
 
 import quatlearn as ql
 
@@ -44,7 +48,7 @@ def signal(request, make, rng):
 def run(model, x):
     if isinstance(model, ql.Forecaster):
         return np.stack(model.run_intervals(x), axis=-1)
-    return model.run(x, x.iloc[:, ::-1] if isinstance(x, pd.DataFrame) else x[..., ::-1]).output
+    return model.run(x, abs(x.iloc[:, ::-1] if isinstance(x, pd.DataFrame) else x[..., ::-1])).output
 
 
 def through_file(model, folder):
@@ -52,24 +56,58 @@ def through_file(model, folder):
     return ql.load(folder / "model.npz")
 
 
-@pytest.mark.parametrize(
-    "carry",
-    [lambda model, _: model, lambda model, _: pickle.loads(pickle.dumps(model)), through_file],
-    ids=["as it is", "pickled", "saved"],
-)
-def test_any_chunking_is_bit_identical(make, signal, rng, tmp_path, carry):
+def arguments(model, x):
+    return [x] if isinstance(model, ql.Forecaster) else [x, abs(x[..., ::-1])]
+
+
+@pytest.mark.parametrize("check", ql.testing.CHECKS, ids=lambda check: check.__name__)
+def test_the_public_checks(make, signal, check):
     signal[100], signal[200:215, ..., 1], signal[500, ..., 2] = np.nan, np.nan, 20
-    model, parts = make(), []
-    for chunk in np.split(signal, [0, 1, 4, 8, 8, *np.sort(rng.integers(9, 900, 10))]):
-        model = carry(model, tmp_path)
-        parts.append(run(model, chunk))
-    assert_array_equal(np.concatenate(parts), run(make(), signal))
+    check(make, arguments(make(), signal))
 
 
-def test_no_output_depends_on_later_samples(make, signal):
-    changed = signal.copy()
-    changed[250:] = 1 - changed[250:]
-    assert_array_equal(run(make(), changed)[:250], run(make(), signal)[:250])
+def test_a_file_resumes_bit_for_bit(make, signal, tmp_path):
+    signal[100], signal[200:215, ..., 1], signal[500, ..., 2] = np.nan, np.nan, 20
+    ql.testing.check_chunking(make, arguments(make(), signal), lambda model: through_file(model, tmp_path))
+
+
+def test_update_is_run(make, signal):
+    model, given = make(), arguments(make(), signal[:150])
+    single = [model.update(*samples) for samples in zip(*given, strict=True)]
+    whole = make().run(*given)
+    assert_array_equal([getattr(each, "error", each) for each in single], getattr(whole, "error", whole))
+
+
+def test_a_save_from_another_thread_is_whole(make, signal):
+    model, states, expected = make(), [], run(make(), signal)
+    feeder = threading.Thread(target=lambda: [run(model, piece) for piece in np.split(signal, 300)])
+    feeder.start()
+    while feeder.is_alive() and len(states) < 10:
+        states.append(pickle.dumps(model))
+    feeder.join()
+    for copy in map(pickle.loads, states):
+        seen = copy.samples_seen
+        assert_array_equal(run(copy, signal[seen:]), expected[seen:])
+
+
+def test_ctrl_c_at_any_line_of_update_leaves_a_whole_model(make, signal):
+    model, expected = make(), run(make(), signal[:200])
+    for lines in range(60):
+
+        def interrupt(frame, event, _, left=iter(range(lines))):  # noqa: B008
+            is_leaving = "self._lock" in linecache.getline(frame.f_code.co_filename, frame.f_lineno)  # never divided
+            if event == "line" and not is_leaving and next(left, None) is None:
+                raise KeyboardInterrupt
+            return interrupt
+
+        sample = [given[model.samples_seen] for given in arguments(model, signal)]
+        previous = sys.gettrace()
+        with contextlib.suppress(KeyboardInterrupt):
+            sys.settrace(interrupt)
+            model.update(*sample)
+        sys.settrace(previous)
+    seen = model.samples_seen
+    assert_array_equal(run(model, signal[seen:200]), expected[seen:])
 
 
 def test_every_kind_of_array_works_and_none_is_modified(make, signal):
@@ -103,28 +141,3 @@ def test_few_rows_are_samples_not_components(make, signal, rows):
 def test_a_lone_vector_is_not_taken_for_a_signal(make):
     with pytest.raises(ql.InputError):
         run(make(), np.ones(4))
-
-
-@pytest.mark.parametrize("fault", ["infinity", "shape"])
-def test_bad_input_changes_nothing(make, signal, fault):
-    model = make()
-    run(model, signal[:100])
-    before = model.get_state()
-    signal[-1, ..., 1] = -np.inf
-    with pytest.raises(ql.InputError, match="infinity" if fault == "infinity" else None):
-        run(model, signal if fault == "infinity" else np.ones((5, 7, 4)))
-    assert_equal(model.get_state(), before)
-
-
-def test_reset_starts_afresh(make, signal):
-    model = make()
-    first = run(model, signal)
-    assert_array_equal(run(model.reset(), signal), first)
-
-
-def test_state_is_bounded(make, signal):
-    model, sizes = make(), []
-    for _ in range(8):
-        run(model, signal)
-        sizes.append(len(pickle.dumps(model)))
-    assert len(set(sizes)) == 1

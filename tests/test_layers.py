@@ -9,7 +9,7 @@ LAYERS = [
     ["cli.experiments"],
     ["cli.report"],
     ["cli.workflow"],
-    ["io", "store"],
+    ["io", "store", "testing"],
     ["forecast", "torch"],
     ["filters", "networks", "estimators"],
     ["learners", "optimize", "_regressor"],

@@ -25,7 +25,7 @@ _EXPORTS = {
     "networks": ["QuaternionMLP"],
     "optimize": ["least_squares"],
 }
-_SUBMODULES = ["algebra", "calculus", "filters", "linalg", "signals", "stats"]
+_SUBMODULES = ["algebra", "calculus", "filters", "forecast", "linalg", "signals", "stats", "testing"]
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = [*_HOME, *_SUBMODULES]

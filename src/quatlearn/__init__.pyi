@@ -2,9 +2,11 @@
 from quatlearn import algebra as algebra
 from quatlearn import calculus as calculus
 from quatlearn import filters as filters
+from quatlearn import forecast as forecast
 from quatlearn import linalg as linalg
 from quatlearn import signals as signals
 from quatlearn import stats as stats
+from quatlearn import testing as testing
 from quatlearn.algebra import conjugate as conjugate
 from quatlearn.algebra import hermitian as hermitian
 from quatlearn.algebra import inverse as inverse

@@ -2,6 +2,7 @@ import base64
 import csv
 import json
 import re
+import signal
 from xml.etree import ElementTree
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
 import quatlearn as ql
+from tests.io.saved_models import FOLDER
 
 MODELS = ["persistence", "strict_ls", "var", "iqlms", "network", "auto"]
 
@@ -145,3 +147,20 @@ def test_the_report_is_self_contained_and_names_stay_text(cli, frame, saved, tmp
     assert len(pictures) == 4 and set(names) <= set(pictures[0].itertext())
     header = next(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
     assert header[4:8] == ["<b>u</b>", "$x^$", "'=1+1", "[red]a"]
+
+
+def test_sigterm_while_writing_leaves_no_partial_file(cli, frame, saved, tmp_path, monkeypatch):
+    path = saved(frame)
+    monkeypatch.setattr("os.fsync", lambda _: signal.raise_signal(signal.SIGTERM))
+    assert cli("forecast", path, "--out", tmp_path / "out.csv").exit_code == 128 + signal.SIGTERM
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_model_that_the_first_release_saved_goes_on(cli, saved, tmp_path):
+    sequel = np.load(FOLDER / "v1" / "mature" / "from_the_command.sequel.npz")
+    table = pd.DataFrame(sequel["x"][:, 0].astype(float), columns=list("uvw"))
+    table.insert(0, "time", pd.date_range("2025-01-01 00:04:10", periods=len(table), freq="50ms"))
+    model = FOLDER / "v1" / "mature" / "from_the_command.npz"
+    assert cli("forecast", saved(table), "--resume", model, "--out", tmp_path / "out.csv").exit_code == 0
+    ahead = pd.read_csv(tmp_path / "out.csv")[list("uvw")]
+    assert ql.rmse(table[list("uvw")][5:], ahead[:-5]) ** 2 < 1.05 * sequel["loss"][0]

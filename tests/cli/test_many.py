@@ -1,7 +1,11 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
+
+from quatlearn.cli.workflow.many import forecast_many
+from quatlearn.cli.workflow.request import Request
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
@@ -32,3 +36,10 @@ def test_other_options_redo_the_work_and_a_recording_is_never_overwritten(cli, f
     assert pd.read_csv(tmp_path / "s")["horizon"].tolist() == [2, 2]
     assert cli("forecast", *files, "--out", files[0]).exit_code == 2
     assert len(pd.read_csv(files[0])) == 100
+
+
+def test_a_run_keeps_the_rows_that_another_wrote_meanwhile(cli, frame, saved, tmp_path):
+    a, b, c, d = (saved(frame[:100], f"{name}.csv") for name in "abcd")
+    out = tmp_path / "summary.csv"
+    forecast_many([a, b], Request(), out, 1, None, lambda *_: cli("forecast", c, d, "--out", out), print)
+    assert [Path(name).stem for name in pd.read_csv(out)["file"]] == list("abcd")

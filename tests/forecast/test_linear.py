@@ -1,13 +1,14 @@
 """The linear experts against ridge regression written out in NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from quatlearn._core.compiling import read_only
-from quatlearn.forecast.intake import Intake
-from quatlearn.forecast.linear import Design, LinearBank
+from quatlearn.forecast.experts.linear import Design, LinearBank
+from quatlearn.testing import issued
 from tests.reference.quaternion import UNITS, mul
 
 ROWS, FORGETTING, RIDGE = 400, 0.99, 0.5
@@ -24,9 +25,7 @@ def ridge_forecast(copies, now, weights, lags):
 @pytest.mark.parametrize("structure", ["wide", "per-axis", "shared", "strict"])
 def test_a_bank_solves_every_nested_ridge_regression(rng, structure):
     x = (rng.normal(size=(ROWS, 3)) @ rng.normal(size=(3, 3))).cumsum(axis=0) * [1, 100, 0.01]
-    horizons, forecasts = np.array([4, 2]), np.zeros((ROWS, 2, 3, 2))
-    bank = LinearBank(Design(FORGETTING, RIDGE, 1, {structure: (2, 5)}), horizons, 1, 3)
-    bank.run(Intake(horizons, 3).run(read_only(x), 0), forecasts, 0)
+    forecasts = issued(partial(LinearBank, design=Design(FORGETTING, RIDGE, 1, {structure: (2, 5)})), 4, x)
 
     means = [x[0]]
     for t in range(1, ROWS):
@@ -36,7 +35,7 @@ def test_a_bank_solves_every_nested_ridge_regression(rng, structure):
     weights = FORGETTING ** np.arange(ROWS - 4.0)[::-1] * np.where(np.arange(ROWS - 4) < 5, 1e-4, 1)
     scale = np.sqrt(weights @ regressors[:-4, 1] ** 2)
     for expert, lags in enumerate((2, 5)):
-        u, y = regressors[:, : lags + 1] / scale, (x[2:-2] - x[:-4]) / scale
+        u, y = regressors[:, : lags + 1] / scale, (x[4:] - x[:-4]) / scale
         axes = [(u[:-4, :, [c]], y[:, c]) for c in range(3)]
         if structure == "wide":
             expected = ridge_forecast([(u[:-4], y)], u[-1], weights, lags)
@@ -48,4 +47,4 @@ def test_a_bank_solves_every_nested_ridge_regression(rng, structure):
             expected = [
                 ridge_forecast(axes if shared else [axes[c]], u[-1, :, c, None], weights, lags) for c in range(3)
             ]
-        assert_allclose(forecasts[-1, 1, :, expert], expected * scale, rtol=1e-7)
+        assert_allclose(forecasts[-1, :, expert], expected * scale, rtol=1e-7)

@@ -16,7 +16,7 @@ from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
 
 import quatlearn as ql
-from quatlearn.io.models import VERSION
+from quatlearn.store.container import VERSION
 
 SEEN, SEQUEL, FIRST = 5000, 1000, 16
 ROWS = SEEN + SEQUEL

@@ -3,14 +3,13 @@
 `python -m tests.io.saved_models` adds the folder of a new version.
 """
 
-import zipfile
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 
 import quatlearn as ql
-from quatlearn.io.models import VERSION
+from quatlearn.store.container import VERSION
+from tests.io.mature_models import deflate
 
 FOLDER = Path(__file__).parent / "models"
 SIGNAL = np.round(np.sin(np.arange(120)[:, None] ** 1.1 * [0.3, 0.5, 0.7]), 2)
@@ -47,11 +46,5 @@ if __name__ == "__main__":
         use(model, slice(SEEN), learn=True)
         ql.save(model, path := folder / f"{name}.npz")
         sequels[name] = use(model, slice(SEEN, None))
-        # Deflated, since a young forecaster is mostly zeros.
-        with (
-            zipfile.ZipFile(BytesIO(path.read_bytes())) as plain,
-            zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as small,
-        ):
-            for member in plain.namelist():
-                small.writestr(member, plain.read(member))
+        deflate(path)  # a young forecaster is mostly zeros
     np.savez_compressed(folder / "sequels.npz", **sequels)

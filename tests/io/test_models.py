@@ -6,16 +6,16 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quatlearn as ql
-from quatlearn.io.models import VERSION
+from quatlearn.store.container import VERSION
 from tests.io.saved_models import FOLDER, MODELS, SEEN, use
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
 @pytest.mark.parametrize("name", MODELS)
-def test_files_of_every_release_open_and_go_on(version, name):
-    model = ql.load(FOLDER / f"v{version}" / f"{name}.npz")
-    assert repr(model) == repr(MODELS[name])
-    with np.load(FOLDER / f"v{version}" / "sequels.npz") as sequels:
+def test_young_models_of_every_release_open_and_go_on(folder, name):
+    model = ql.load(folder / f"{name}.npz")
+    assert type(model) is type(MODELS[name])
+    with np.load(folder / "sequels.npz") as sequels:
         assert_allclose(use(model, slice(SEEN, None)), sequels[name], atol=1e-6)
 
 
@@ -47,7 +47,7 @@ def flip_a_bit(path):
         (lambda path: path.write_bytes(path.read_bytes()[:-200]), "truncated"),
         (lambda path: path.write_bytes(b""), "truncated"),
         (flip_a_bit, "damaged"),
-        (lambda path: repack(path, lambda header, arrays: arrays["array1"].fill(1)), "altered"),
+        (lambda path: repack(path, lambda header, arrays: arrays["array0"].fill(1)), "altered"),
         (lambda path: repack(path, lambda header, _: header["content"]["model"]["params"].update(taps=9)), "altered"),
         (lambda path: repack(path, lambda header, _: header.update(version=VERSION + 1)), "newer"),
         (lambda path: np.savez(path, weights=np.ones(4)), "not a quatlearn model"),

@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 from quatlearn.errors import InputError
 
 Array = NDArray[Any]
+_FLOAT = np.dtype(np.float64)
 
 
 def as_floats(values: Any, name: str) -> Array:
     """An array, list, DataFrame or numpy-quaternion array as float64. May share the caller's memory."""
+    if type(values) is np.ndarray and values.dtype is _FLOAT:
+        return values
     if hasattr(values, "iloc"):  # pandas, which would turn dates into numbers if asked
         if others := [kind for kind in np.ravel(values.dtypes) if kind.kind not in "biuf"]:
             raise InputError(f"{name} must hold only numbers, but has a column of {others[0]}; make that the index")

@@ -7,11 +7,11 @@ the number of threads. Matrices are upper trapezoids, padded to whole vectors bo
 import math
 
 from quatlearn._core.checks import Array
-from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.compiling import inlined
 from quatlearn._core.simd import LANES, fma, load, splat, store, total
 
 
-@kernel
+@inlined
 def add_products(matrix: Array, top: int, end: int, rows: Array, count: int, sign: float, decay: float) -> None:
     """The eight rows of `matrix` from `top` on become decay (matrix + sign R'R), R being rows[:count]."""
     for column in range(top, end, LANES):

@@ -10,13 +10,13 @@ from typing import Any
 from numba.core import caching, cgutils, serialize
 from numba.core.typing.templates import AttributeTemplate
 
-__all__ = ["AttributeTemplate", "c_address", "cgutils", "keep_on_disk"]
+__all__ = ["SOURCES", "AttributeTemplate", "c_address", "cgutils", "keep_on_disk"]
 
 _PACKAGE = Path(__file__).parent.parent
 
 # Numba stamps a cache with the kernel's own file alone, and pip leaves the cache behind when it upgrades.
 # A kernel takes in code from other files, so its cache is named after all of them.
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))).hexdigest()[:12]
+SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))).hexdigest()[:12]
 
 
 def _seal(key: Any, code: bytes) -> bytes:
@@ -39,7 +39,7 @@ class _SealedFiles(caching.IndexDataCacheFile):
         with suppress(OSError, ValueError):  # a full disk, or a damaged name, costs only a compile
             super().save(key, (_seal(key, code), code))
             for path in Path(self._cache_path).glob("*.nb[ic]"):
-                if not path.name.startswith(_SOURCES):
+                if not path.name.startswith(SOURCES):
                     path.unlink()
 
     def _load_index(self) -> dict[Any, str]:
@@ -54,7 +54,7 @@ def keep_on_disk(dispatcher: Any) -> None:
     if dispatcher.py_func.__module__.partition(".")[0] == _PACKAGE.name:
         with suppress(RuntimeError):  # no writable folder: compile in every process
             cache = caching.FunctionCache(dispatcher.py_func)
-            cache._cache_file = _SealedFiles(cache.cache_path, f"{_SOURCES}-{cache._impl.filename_base}", _SOURCES)
+            cache._cache_file = _SealedFiles(cache.cache_path, f"{SOURCES}-{cache._impl.filename_base}", SOURCES)
             dispatcher._cache = cache
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,11 @@ from quatlearn.errors import InputError
 
 # Values are numeric arrays or plain JSON values (None, bool, number, str, list, dict).
 State = dict[str, Any]
+
+
+@cache
+def parameter_names(kind: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(kind).parameters)
 
 
 class Model(ABC):
@@ -25,7 +31,7 @@ class Model(ABC):
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The constructor's arguments. `deep` is for scikit-learn and changes nothing."""
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
+        return {name: getattr(self, name) for name in parameter_names(type(self))}
 
     def reset(self) -> Self:
         """Forget all data, and the shapes that it fixed."""
@@ -48,7 +54,7 @@ def restore(kind: type[Model], params: dict[str, Any], state: State) -> Model:
 
 
 def fill_arrays(blank: dict[str, Any], saved: dict[str, Any]) -> None:
-    """Copy saved arrays into blank ones. Kernels check no bounds, so every shape has to agree."""
+    """Copy saved arrays into blank ones. Every shape has to agree."""
     for name, array in blank.items():
         if name not in saved or np.shape(saved[name]) != array.shape:
             raise InputError(f"the saved state's {name!r} does not fit the model's parameters")

@@ -12,19 +12,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.extending import models, overload, register_model
 
 from quatlearn._core.checks import Array
-from quatlearn._core.compiling import inlined
+from quatlearn._core.compiling import INLINED, inlined, intrinsic
 from quatlearn._core.internals import cgutils
 
 Instruction = Callable[[Any, Any, Any], Any]  # takes LLVM's builder and two vectors
 
 LANES = 8
 
-# An intrinsic is written with a typing context first, and called without it. Type checkers cannot follow that.
-intrinsic: Any = extending.intrinsic
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _HALF = ir.VectorType(ir.DoubleType(), 4)
 _INDEX = ir.IntType(32)
@@ -38,17 +36,31 @@ _lanes = _Lanes("quatlearn.lanes")
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
 
 
+@inlined
 def padded(count: int) -> int:
     """`count` rounded up to whole vectors."""
     return -(-count // LANES) * LANES
 
 
-def aligned_zeros(*shape: int) -> Array:
-    """Zeros that start on a cache line, so that no vector of a padded row straddles two."""
-    size = math.prod(shape)
+def padded_zeros(*shape: int, row: int = 0) -> Array:
+    """Zeros with room behind them: each row fills whole vectors, and a matrix has rows up to a multiple of eight.
+
+    Rows start on a cache line, so that no vector straddles two. `row` asks for a longer padded row.
+    """
+    whole = [*shape[:-1], max(padded(shape[-1]), row, LANES)]
+    if len(shape) == 2:
+        whole[0] = padded(shape[0])
+    size = math.prod(whole)
     spare = np.zeros(size + LANES)
     start = -spare.ctypes.data // spare.itemsize % LANES
-    return spare[start : start + size].reshape(shape)
+    return spare[start : start + size].reshape(whole)[tuple(map(slice, shape))]
+
+
+def lane_mask(count: int) -> Array:
+    """Ones, and zeros in the padding."""
+    mask = padded_zeros(count)
+    mask[:] = 1
+    return mask
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, target: Any = _VECTOR) -> Any:
@@ -232,12 +244,18 @@ def sqrt(_: Any, vector: Any) -> Any:
 
 
 def _define(operation: Callable[..., Any], instruction: Instruction) -> None:
+    """Let an operator take two vectors, or a vector and a number."""
+
     @intrinsic
     def lanewise(_: Any, a: Any, b: Any) -> Any:
         return _lanes(_lanes, _lanes), lambda context, builder, signature, pair: instruction(builder, *pair)
 
-    @overload(operation)
+    @overload(operation, jit_options=INLINED)
     def on_vectors(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
+        if a == _lanes and isinstance(b, types.Number):
+            return lambda a, b: lanewise(a, splat(b))
+        if b == _lanes and isinstance(a, types.Number):
+            return lambda a, b: lanewise(splat(a), b)
         return (lambda a, b: lanewise(a, b)) if a == b == _lanes else None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import typer
 from rich.console import Console
 
+from quatlearn.cli.workflow.stopping import Stopped, stoppable
 from quatlearn.errors import DivergenceError, InputError
 
 BAD_INPUT = 2
@@ -89,7 +90,10 @@ def user_errors(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(*args: Any, **kwargs: Any) -> None:
         try:
-            command(*args, **kwargs)
+            with stoppable():
+                command(*args, **kwargs)
+        except Stopped as stop:
+            raise typer.Exit(stop.status) from None
         except BrokenPipeError:
             raise  # the reader has left, and Typer ends quietly
         except (InputError, DivergenceError, OSError) as error:

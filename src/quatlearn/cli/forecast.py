@@ -1,10 +1,10 @@
 """`quatlearn forecast` and `quatlearn demo`."""
 
 import json
-import signal
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,9 +13,10 @@ from typer import Argument, Exit, Option
 from quatlearn.cli import options
 from quatlearn.cli.console import BAD_INPUT, Report, compile_notice, progress, remark, say, show_table
 from quatlearn.errors import InputError
-from quatlearn.io.output import atomic_write, check_outputs, write_table
+from quatlearn.io.output import atomic_write, check_outputs
 
 if TYPE_CHECKING:
+    from quatlearn.cli.workflow.forecast_log import ForecastLog
     from quatlearn.cli.workflow.request import Request
     from quatlearn.cli.workflow.single import Outcome
 
@@ -68,7 +69,9 @@ def forecast(
         from quatlearn.cli.workflow.single import forecast_file
 
         check_outputs([out, report, save], [files[0], resume if resume != save else None])
-        _single(lambda tell: forecast_file(files[0], request, resume, tell), files[0].name, out, report, save, as_json)
+        log = _log(out, resume)
+        work = partial(forecast_file, files[0], request, resume, log=log)
+        _single(work, files[0].name, log, report, save, as_json)
 
 
 def demo(
@@ -96,7 +99,13 @@ def demo(
         )
         return forecast_recording(recording, request, None, tell)
 
-    _single(work, "Saito's circuit", out, report, None, as_json)
+    _single(work, "Saito's circuit", _log(out, None), report, None, as_json)
+
+
+def _log(out: Path | None, resume: Path | None) -> "ForecastLog | None":
+    from quatlearn.cli.workflow.forecast_log import ForecastLog
+
+    return ForecastLog(out, resume is not None) if out else None
 
 
 def _refuse(mode: str, **given: Any) -> None:
@@ -108,7 +117,7 @@ def _refuse(mode: str, **given: Any) -> None:
 def _single(
     work: Callable[[Report], "Outcome"],
     title: str,
-    out: Path | None,
+    log: "ForecastLog | None",
     report: Path | None,
     save: Path | None,
     as_json: bool,
@@ -123,9 +132,9 @@ def _single(
             page = render(outcome, title, tell)
             with atomic_write(report) as stream:
                 stream.write(page.encode(errors="replace"))
-        if out:
-            tell(f"Writing {out}", 1.0)
-            write_table(outcome.table(), out)
+        if log:
+            tell(f"Writing {log.path}", 1.0)
+            log.write_whole(outcome.table())
         if save:
             outcome.carried.save(save)
     for note in outcome.notes:
@@ -143,19 +152,13 @@ def _single(
 
 
 def _live(request: "Request", out: Path | None, save: Path | None, resume: Path | None) -> None:
+    from quatlearn.cli.workflow.checkpoints import Checkpoints
     from quatlearn.cli.workflow.live import LiveForecast
 
     with compile_notice():
         live = LiveForecast(sys.stdin.buffer, request, resume, remark)  # type: ignore[arg-type]
-        # A service is stopped with SIGTERM, and must save its model then as it does on Ctrl-C.
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-        try:
-            with out.open("w", encoding="utf-8", newline="") if out else nullcontext(sys.stdout) as sink:
-                live.run(sink)
-        finally:
-            signal.signal(signal.SIGTERM, previous)
-            if save:
-                live.carried.save(save)
+        with Checkpoints(live.carried, save, remark).running() if save else nullcontext():
+            live.run(_log(out, resume) or sys.stdout)
 
 
 def _many(files: list[Path], request: "Request", out: Path, jobs: int, scheduler: str | None, as_json: bool) -> None:

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from quatlearn.cli.console import progress, say, show_table
+from quatlearn.io.output import check_outputs
 
 
 class Paper(StrEnum):
@@ -22,6 +23,7 @@ def reproduce(
 ) -> None:
     """Redraw a paper's Figure 1, and write its numbers as CSV."""
     out.mkdir(parents=True, exist_ok=True)
+    check_outputs([out / f"{paper}_figure1.png"], [])
     with progress() as tell:
         summary = import_module(f"quatlearn.cli.experiments.{paper}").reproduce(out, quick, tell)
     rows = [

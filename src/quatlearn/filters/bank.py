@@ -1,23 +1,27 @@
 """Many independent filters in one call, on threads."""
 
 import copy
-from collections.abc import Callable
+import math
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from typing import Any
 
 import numpy as np
 from joblib import cpu_count
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_floats, as_vectors, whole_number
-from quatlearn._core.compiling import WORK_PER_CALL
-from quatlearn._core.model import Model, State
+from quatlearn._core.checks import Array, as_floats, as_vectors, refuse_large, whole_number
+from quatlearn._core.model import State
 from quatlearn.errors import DivergenceError, InputError
 from quatlearn.filters.base import AdaptiveFilter, FilterResult
+from quatlearn.stream.engine import Engine, Feed, Rows, rows_per_call, succeeds, undone_on_error
+from quatlearn.stream.layout import Shapes
+from quatlearn.stream.model import LiveModel
 
 MAX_MEMBERS = 100_000
 
 
-class FilterBank(Model):
+class FilterBank(LiveModel):
     """Copies of one filter, each on signals of its own. Signals are (n, members, [sensors,] 4).
 
     The first call fixes the number of members. Results equal those of the filters run one by one.
@@ -30,12 +34,16 @@ class FilterBank(Model):
         members: The filters, in the order of the signals' second axis.
     """
 
+    ADJUSTABLE = ("threads",)
+
     def __init__(self, template: AdaptiveFilter, threads: int | None = None) -> None:
         if not isinstance(template, AdaptiveFilter):
             raise InputError(f"template must be a filter such as QRLS(taps=4), not {template!r}")
         self.template = copy.copy(template)
         self.threads = None if threads is None else whole_number(threads, "threads", 1, 1024)
         self.members: list[AdaptiveFilter] = []
+        self._single: Any = None
+        super().__init__()
 
     def run(self, x: ArrayLike, d: ArrayLike, *, adapt: bool = True) -> FilterResult:
         """Run every member on its own input and target. A call that fails changes no member."""
@@ -43,60 +51,98 @@ class FilterBank(Model):
         targets = as_vectors(d, "d", (3, 4), largest=None if adapt else np.inf)
         if inputs.shape[:2] != targets.shape[:2]:
             raise InputError(f"x and d must agree in samples and members, not {inputs.shape} and {targets.shape}")
-        members = [copy.copy(member) for member in self._members_for(inputs)]  # kept only if all goes well
         output, error = np.empty(targets.shape), np.empty(targets.shape)
-
-        def advance(index: int, rows: slice) -> None:
-            member, own_x, own_d = members[index], inputs[rows, index], targets[rows, index]
-            member._fix_shapes(own_x.shape[1:], own_d.shape[1:])
-            try:
-                result = member._stream(own_x, own_d if adapt else own_d * np.nan, False, rows.start)
-            except DivergenceError as failure:
-                raise DivergenceError(f"Member {index}: {failure}", failure.sample, failure.stable_step) from None
-            output[rows, index] = result.output
-            error[rows, index] = result.error if adapt else own_d - result.output
-
-        for index in range(len(members)):
-            advance(index, slice(0, 0))  # fixes the shapes, on which the work per sample depends
-        self._spread(advance, len(members), len(inputs), members[0]._work_per_sample())
-        self.members = members
-        return FilterResult(output, error)
+        arrays = inputs, targets if adapt else np.broadcast_to(np.nan, targets.shape), output, error
+        rows = Rows(*(array.reshape(*array.shape[:2], math.prod(array.shape[2:])).swapaxes(0, 1) for array in arrays))
+        with self._lock, ExitStack() as stack:
+            members, layout = self._members_for(inputs), Shapes(inputs.shape[2:], targets.shape[2:])
+            engines = [stack.enter_context(member._started(layout)) for member in members]
+            with undone_on_error(engines):
+                self._spread(members, engines, rows)
+                self.members = members
+        return FilterResult(output, error if adapt else targets - output)
 
     def update(self, x: ArrayLike, d: ArrayLike) -> FilterResult:
         """`run` for a single sample, which has no time axis."""
-        result = self.run(as_floats(x, "x")[None], as_floats(d, "d")[None])
+        x, d = as_floats(x, "x"), as_floats(d, "d")
+        with self._lock:
+            engines = [member._engine for member in self.members]  # a caller may have reset or adjusted a member
+            if self._single and self._single[:3] == (engines, x.shape, d.shape):
+                rows, feed = self._single[3:]
+                rows.inputs.flat, rows.targets.flat = x, d
+                if succeeds(feed.address):  # if not, `run` says why
+                    return FilterResult(rows.outputs.reshape(d.shape).copy(), rows.errors.reshape(d.shape).copy())
+            result = self.run(x[None], d[None])
+            started: Any = [member._engine for member in self.members]
+            rows = self.members[0]._blank_rows(self.members[0]._layout, 1, len(started))
+            self._single = started, x.shape, d.shape, rows, Feed(started, rows, backs_up=True)
         return FilterResult(result.output[0], result.error[0])
 
     def predict(self, x: ArrayLike) -> Array:
         """Every member's `predict`. Changes nothing."""
         inputs = as_vectors(x, "x", (3, 4))
-        members = enumerate(self._members_for(inputs))
-        return np.stack([member.predict(inputs[:, index]) for index, member in members], axis=1)
+        with self._lock:
+            members = enumerate(self._members_for(inputs))
+            return np.stack([member.predict(inputs[:, index]) for index, member in members], axis=1)
 
     @property
     def weights(self) -> Array:
         """The members' weights along a new first axis."""
-        return np.array([member.weights for member in self.members])
+        with self._lock:
+            return np.array([member.weights for member in self.members])
+
+    @property
+    def samples_seen(self) -> int:
+        return self.members[0].samples_seen if self.members else 0
 
     def get_state(self) -> State:
-        return {"members": [member.get_state() for member in self.members]} if self.members else {}
+        with self._lock:
+            members = [{"params": self._own_params(member), "state": member.get_state()} for member in self.members]
+        return {"members": members} if members else {}
 
     def set_state(self, state: State) -> None:
-        members = []
-        for member_state in state.get("members", []):
-            members.append(copy.copy(self.template))
-            members[-1].set_state(member_state)
-        self.members = members
+        members = [self._member(saved["params"], saved["state"]) for saved in state.get("members", [])]
+        with self._lock:
+            self.members = members
+
+    def _has_started(self) -> bool:
+        return bool(self.members)
+
+    def _own_params(self, member: AdaptiveFilter) -> dict[str, Any]:
+        return {name: getattr(member, name) for name in member.ADJUSTABLE}
+
+    def _member(self, params: dict[str, Any], state: State) -> AdaptiveFilter:
+        member = type(self.template)(**self.template.get_params() | params)
+        member.set_state(state)
+        member._lock = self._lock
+        return member
 
     def _members_for(self, inputs: Array) -> list[AdaptiveFilter]:
         count = whole_number(inputs.shape[1], "the number of members", 1, MAX_MEMBERS)
         if self.members and count != len(self.members):
             raise InputError(f"this bank has {len(self.members)} members, but x has {count} on its second axis")
-        return self.members or [self.template] * count
+        state = {} if self.members else self.template.get_state()
+        return self.members or [self._member({}, state) for _ in range(count)]
 
-    def _spread(self, advance: Callable[[int, slice], None], count: int, length: int, work: int) -> None:
+    def _spread(self, members: list[AdaptiveFilter], engines: list[Engine], rows: Rows) -> None:
         """Hand out short jobs, so that Ctrl-C never waits long for the running ones."""
-        block = min(max(WORK_PER_CALL // work, 1), 16384)
-        with ThreadPoolExecutor(self.threads or cpu_count()) as pool:
-            for start in range(0, length, block):
-                list(pool.map(advance, range(count), [slice(start, start + block)] * count))
+        threads, length, budget = self.threads or cpu_count(), rows.inputs.shape[1], rows_per_call(engines[0].work)
+        step = max(min(budget, 16384, length), 1)
+        together = max(min(budget // step, len(engines) // (4 * threads)), 1)
+
+        def advance(first: int, start: int) -> None:
+            piece = slice(first, first + together), slice(start, start + step)
+            given = [np.ascontiguousarray(array[piece]) for array in rows[:2]]
+            feed = Feed(engines[piece[0]], Rows(*given, *np.empty((2, *given[1].shape))))
+            if not succeeds(feed.address):
+                refuse_large(rows.inputs.swapaxes(0, 1), "x")
+                refuse_large(rows.targets.swapaxes(0, 1), "d")
+                index = first + feed.failed_engine
+                cause: Any = members[index]._explain(start + feed.failed_row, rows.inputs[index], rows.targets[index])
+                raise DivergenceError(f"Member {index}: {cause}", cause.sample, cause.stable_step)
+            rows.outputs[piece], rows.errors[piece] = feed.outputs, feed.errors
+
+        firsts = range(0, len(engines), together)
+        with ThreadPoolExecutor(threads) as pool:
+            for start in range(0, length, step):
+                list(pool.map(advance, firsts, [start] * len(firsts)))

@@ -1,27 +1,27 @@
-"""What all adaptive filters share: shapes, the delay line, weights, and calls that fail cleanly."""
+"""What all adaptive filters share: the calls, the shapes and the weights."""
 
 import copy
 import math
+import sys
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quatlearn._core.checks import Array, as_floats, as_quaternions, as_vectors, real_number, refuse_large, whole_number
-from quatlearn._core.compiling import WORK_PER_CALL, read_only
 from quatlearn._core.memory import check_memory
-from quatlearn._core.model import Model, State, fill_arrays
-from quatlearn._core.simd import LANES, aligned_zeros, padded
+from quatlearn._core.simd import padded_zeros
 from quatlearn.errors import InputError
-from quatlearn.filters.delay_line import BATCH, DONE
+from quatlearn.learners.base import NO_TRACE, FilterStage
 from quatlearn.linearity import from_blocks, involution_count, to_blocks
+from quatlearn.stream.delay_line import FILTER_BLOCK, DelayLine
+from quatlearn.stream.engine import Engine, Feed, Port, Recent, succeeds
+from quatlearn.stream.layout import Shapes
+from quatlearn.stream.model import StreamModel
 
 MAX_WEIGHTS = 2**24  # real numbers: 128 MiB
-_NO_TRACE = np.empty((0, 0, 0, 0))
-_FLOAT = np.dtype(np.float64)
 
 
 @dataclass(slots=True)
@@ -41,7 +41,18 @@ class FilterResult:
     offsets: Array | None = None
 
 
-class AdaptiveFilter(Model):
+class Single(NamedTuple):
+    """Buffers for one sample, shaped like it, and the feeds that learn from it and only predict."""
+
+    x: Array
+    d: Array
+    output: Array
+    error: Array
+    learn: Feed
+    trial: Feed
+
+
+class AdaptiveFilter(StreamModel):
     """The interface of every filter. Signals are (n, 4) or (n, sensors, 4); a last axis of 3 is (0, x, y, z).
 
     Weights and delay line start at zero, and the first call fixes the shapes. A sample with NaN in its
@@ -50,24 +61,15 @@ class AdaptiveFilter(Model):
 
     MAX_REGRESSOR: ClassVar[int]  # the limit on taps times input sensors
 
-    # Set by `_allocate`: the compiled loop, and what it takes after the signals and the results.
-    _kernel: Callable[..., int]
-    _arguments: tuple[Any, ...]
-    _stored: Array  # the weights (outputs, rows, window), laid out like the delay line: oldest tap first
-    _real_form = True  # the rows are the output's four components; else the involutions
+    _real_form = True  # a target sensor's rows of weights are its four components; else the involutions
 
     def __init__(self, taps: int, linearity: str, leakage: float, initial_weights: ArrayLike | None) -> None:
         self.taps = whole_number(taps, "taps", 1, self.MAX_REGRESSOR)
         self._involutions = involution_count(linearity)
         self.linearity = linearity
         self.leakage = real_number(leakage, "leakage", 0, 1)
-        self.initial_weights = None
-        if initial_weights is not None:
-            self.initial_weights = as_quaternions(initial_weights, "initial_weights").copy()
-            if not np.isfinite(self.initial_weights).all():
-                raise InputError("initial_weights must be finite")
-        self._shapes: tuple[tuple[int, ...], tuple[int, ...]] | None = None
-        self._arrays: dict[str, Array] = {}
+        self.initial_weights = None if initial_weights is None else _fixed_weights(initial_weights)
+        super().__init__()
 
     def run(self, x: ArrayLike, d: ArrayLike, *, adapt: bool = True, trajectory: bool = False) -> FilterResult:
         """Estimate the target `d` from the input `x`, learning after each sample. Continues the last call.
@@ -78,78 +80,99 @@ class AdaptiveFilter(Model):
             adapt: False freezes the weights; the delay line still advances.
             trajectory: Also return the weights after every sample.
         """
-        inputs = as_vectors(x, "x", largest=None)  # the kernel looks for infinity in all that it reads
+        inputs = as_vectors(x, "x", largest=None)  # the engine looks for infinity in all that it reads
         targets = as_vectors(d, "d", largest=None if adapt else math.inf)
         if len(inputs) != len(targets):
             raise InputError(f"x and d must be equally long, but have {len(inputs)} and {len(targets)} samples")
-        before = self.get_state()
-        try:
-            self._fix_shapes(inputs.shape[1:], targets.shape[1:])
-            result = self._stream(inputs, targets if adapt else np.full_like(targets, np.nan), trajectory)
-        except BaseException as error:  # Ctrl-C too: the caller gets no output, so nothing may be learnt
-            self.set_state(before)
-            self._recover(error)
-            raise
+        result = self._run(inputs, targets if adapt else np.broadcast_to(np.nan, targets.shape), trajectory)
         if not adapt:
             result.error = targets - result.output
         return result
 
     def update(self, x: ArrayLike, d: ArrayLike) -> FilterResult:
         """`run` for a single sample, which has no time axis."""
-        # Plain arrays of the known shapes go straight to the kernel. If it objects, `run` says why.
-        if (
-            type(x) is np.ndarray
-            and type(d) is np.ndarray
-            and x.dtype is d.dtype is _FLOAT
-            and (x.shape, d.shape) == self._shapes
-        ):
-            held_x, held_d, output, error, arguments = self._single
-            held_x[...], held_d[...] = x, d
-            if self._kernel(*arguments) == DONE:
-                return FilterResult(output.copy(), error.copy())
-        result = self.run(as_floats(x, "x")[None], as_floats(d, "d")[None])
+        x, d = as_floats(x, "x"), as_floats(d, "d")
+        with self._lock:
+            if (x.shape, d.shape) == self._layout:
+                held_x, held_d, output, error, feed, _ = self._single or self._prepare_single()
+                held_x[...], held_d[...] = x, d
+                if succeeds(feed.address):  # if not, `run` says why
+                    return FilterResult(output.copy(), error.copy())
+            result = self.run(x[None], d[None])
         return FilterResult(result.output[0], result.error[0])
 
     def predict(self, x: ArrayLike) -> Array:
         """The output for the signal `x`, were it to come next with the weights frozen. Changes nothing."""
-        inputs = as_vectors(x, "x")
-        shape = self._shapes[1] if self._shapes else self._initial_target_shape(inputs.shape[1:])
-        return copy.copy(self).run(inputs, np.full((len(inputs), *shape), np.nan)).output
+        inputs = as_floats(x, "x")
+        with self._lock:
+            if self._layout and inputs.shape == (1, *self._layout.inputs):
+                held_x, held_d, output, _, _, feed = self._single or self._prepare_single()
+                held_x[...], held_d[...] = inputs[0], np.nan
+                if succeeds(feed.address):
+                    return output[None].copy()
+            inputs = as_vectors(inputs, "x")
+            shape = self._layout.targets if self._layout else self._initial_target_shape(inputs.shape[1:])
+            unknown = np.broadcast_to(np.nan, (len(inputs), *shape))
+            return (self if self._engine else copy.copy(self))._run(inputs, unknown, is_trial=True).output
 
     @property
     def weights(self) -> Array:
         """A copy of w in y = sum w x: `([outputs,] [involutions,] taps, [sensors,] 4)`, newest tap first."""
-        if self._shapes:
-            return self._public(self._stored[None])[0]
+        with self._lock:
+            if self._engine:
+                return self._public(self._stage.weights_in_use()[None])[0]
         if self.initial_weights is not None:
             return self.initial_weights.copy()
         return np.zeros(self._weight_shape((4,), (4,)))
 
-    def get_state(self) -> State:
-        if not self._shapes:
-            return {}
-        arrays = {name: array.copy() for name, array in self._arrays.items()}
-        return {"input_shape": list(self._shapes[0]), "target_shape": list(self._shapes[1]), **arrays}
-
-    def set_state(self, state: State) -> None:
-        self._shapes, self._arrays = None, {}
-        if state:
-            self._fix_shapes(tuple(state["input_shape"]), tuple(state["target_shape"]))
-            fill_arrays(self._arrays, state)
-
     @abstractmethod
-    def _allocate(self, line: Array, stored: Array, sensors: int) -> None:
-        """Add the blank state to `_arrays`, and set `_kernel` and `_arguments`."""
+    def _make_stage(self, line: DelayLine, width: int, weights: Array) -> tuple[FilterStage, int]:
+        """The stage that starts from these rows of weights, and the multiplications that it takes for a sample."""
 
-    def _work_per_sample(self) -> int:
-        return 8 * self._stored.size
+    @property
+    def _stage(self) -> Any:
+        assert self._engine
+        return self._engine.chain.stages["filter"]
 
-    def _explain(self, row: int, x: Array) -> Exception:
-        """The error to raise when the kernel has stopped at `row` of the input `x`."""
+    def _run(self, x: Array, d: Array, trajectory: bool = False, is_trial: bool = False) -> FilterResult:
+        results = np.empty((2, *d.shape))  # one block is likelier to get huge pages
+        rows = [array.reshape(len(d), math.prod(array.shape[1:])) for array in (x, d, *results)]
+        with self._started(Shapes(x.shape[1:], d.shape[1:])) as engine:
+            stage = self._stage
+            if not trajectory:
+                self._feed(engine, *rows, is_trial=is_trial)
+                return FilterResult(*results)
+            count, size = stage.weights_in_use().shape
+            check_memory(24 * len(d) * count * size, "the trajectory", "run fewer samples a call")
+            trace = padded_zeros(len(d) + 1, count, size + 1)[:-1]
+            try:
+                stage.trace, stage.trace_start = trace, engine.port.now
+                self._feed(engine, *rows)
+            finally:
+                stage.trace = NO_TRACE
+            offsets = np.zeros(d.shape)
+            if self._real_form:
+                offsets[...] = trace[..., -1].reshape(*d.shape[:-1], 4)[..., -d.shape[-1] :]
+            return FilterResult(results[0], results[1], self._public(trace[..., :-1]), offsets)
+
+    def _prepare_single(self) -> Single:
+        assert self._engine
+        rows, shapes = self._blank_rows(self._layout, 1), self._layout
+        buffers = (array.reshape(shapes.inputs if array is rows.inputs else shapes.targets) for array in rows)
+        feeds = Feed([self._engine], rows, self._CAN_DIVERGE), Feed([self._engine], rows, is_trial=True)
+        self._single = Single._make([*buffers, *feeds])
+        return self._single
+
+    def _explain(self, row: int, inputs: Array, targets: Array) -> Exception:
+        refuse_large(inputs, "x")
+        refuse_large(targets, "d")
         return ArithmeticError(f"the filter stopped at sample {row}")
 
-    def _recover(self, error: BaseException) -> None:
-        """Called after a failed call was undone."""
+    def _layout_from(self, description: Any) -> Shapes:
+        return Shapes.described(description)
+
+    def _widths(self, layout: Shapes) -> tuple[int, int, int]:
+        return math.prod(layout.inputs), math.prod(layout.targets), math.prod(layout.targets)
 
     def _weight_shape(self, input_shape: tuple[int, ...], target_shape: tuple[int, ...]) -> tuple[int, ...]:
         involutions = (self._involutions,) if self._involutions > 1 else ()
@@ -159,76 +182,36 @@ class AdaptiveFilter(Model):
         outputs = self.weights.shape[: -len(self._weight_shape(input_shape, (4,)))]
         return (*outputs, input_shape[-1])
 
-    def _fix_shapes(self, input_shape: tuple[int, ...], target_shape: tuple[int, ...]) -> None:
-        if self._shapes:
-            if (input_shape, target_shape) != self._shapes:
-                raise InputError(
-                    f"this filter takes samples of x shaped {self._shapes[0]} and of d shaped "
-                    f"{self._shapes[1]}, not {input_shape} and {target_shape}; reset() frees the shapes"
-                )
-            return
-        sensors, outputs = math.prod(input_shape[:-1]), math.prod(target_shape[:-1])
+    def _build(self, layout: Shapes) -> Engine:
+        sensors, outputs = math.prod(layout.inputs[:-1]), math.prod(layout.targets[:-1])
         if self.taps * sensors > self.MAX_REGRESSOR or 16 * self.taps * sensors * outputs > MAX_WEIGHTS:
             raise InputError(
                 f"{self.taps} taps, {sensors} sensors and {outputs} outputs are too many: taps x sensors may "
                 f"be {self.MAX_REGRESSOR:,} at most, and taps x sensors x outputs {MAX_WEIGHTS // 16:,}"
             )
-        shape = self._weight_shape(input_shape, target_shape)
-        if self.initial_weights is not None and self.initial_weights.squeeze().shape != tuple(
-            n for n in shape if n > 1
-        ):
-            raise InputError(f"initial_weights must be shaped {shape}, not {self.initial_weights.shape}")
-
-        window = padded(4 * sensors * self.taps)
-        line = aligned_zeros(window + 4 * sensors * BATCH + LANES)
-        self._stored = aligned_zeros(outputs, 4 if self._real_form else self._involutions, window)
+        weights = np.zeros((outputs * (4 if self._real_form else self._involutions), 4 * self.taps * sensors))
         if self.initial_weights is not None:
-            self._store(self.initial_weights.reshape(outputs, self._involutions, self.taps, sensors, 4))
-        self._arrays = {"history": line[: window - 4 * sensors], "weights": self._stored}
-        self._allocate(line, self._stored, sensors)
-        self._prepare_single(input_shape, target_shape)
-        self._shapes = input_shape, target_shape
-
-    def _prepare_single(self, input_shape: tuple[int, ...], target_shape: tuple[int, ...]) -> None:
-        """Buffers for `update`, and the kernel's arguments with views of them."""
-        buffers = [np.zeros(shape) for shape in (input_shape, target_shape, target_shape, target_shape)]
-        x, d, output, error = (buffer.reshape(1, -1, buffer.shape[-1]) for buffer in buffers)
-        arguments = read_only(x), read_only(d), output, error, _NO_TRACE, *self._arguments
-        self._single: tuple[Any, ...] = (*buffers, arguments)
-
-    def _store(self, weights: Array) -> None:
-        rows = weights[:, :, ::-1]
-        if self._real_form:
-            rows = np.moveaxis(to_blocks(np.moveaxis(rows, 1, -2)), -2, 1)
-        self._stored[..., -rows[0, 0].size :] = rows.reshape(*rows.shape[:2], -1)
+            shape = self._weight_shape(*layout)
+            if self.initial_weights.squeeze().shape != tuple(n for n in shape if n > 1):
+                raise InputError(f"initial_weights must be shaped {shape}, not {self.initial_weights.shape}")
+            given = self.initial_weights.reshape(outputs, self._involutions, -1, 4)
+            weights.flat[:] = (to_blocks(given.swapaxes(1, 2)).swapaxes(1, 2) if self._real_form else given).ravel()
+        line = DelayLine(Port(), self.taps, sensors, layout.inputs[-1])
+        stage, work = self._make_stage(line, layout.targets[-1], weights)
+        recent = Recent(line.port, self.taps, math.prod(layout.inputs), 0)
+        return Engine(recent, {"line": line, "filter": stage}, work, sys.float_info.max, FILTER_BLOCK)
 
     def _public(self, stored: Array) -> Array:
         """A series of stored weights in the layout of `weights`."""
-        assert self._shapes
-        sensors = math.prod(self._shapes[0][:-1])
-        rows = stored[..., -4 * sensors * self.taps :].reshape(*stored.shape[:3], self.taps, sensors, 4)
+        rows = stored.reshape(len(stored), math.prod(self._layout.targets[:-1]), -1, stored.shape[-1] // 4, 4)
         if self._real_form:
-            rows = np.moveaxis(from_blocks(np.moveaxis(rows, 2, -2), self.linearity), -2, 2)
-        return rows[:, :, :, ::-1].reshape(len(stored), *self._weight_shape(*self._shapes)).copy()
+            rows = from_blocks(rows.swapaxes(2, 3), self.linearity).swapaxes(2, 3)
+        return rows.reshape(len(stored), *self._weight_shape(*self._layout)).copy()
 
-    def _stream(self, x: Array, d: Array, trajectory: bool, first_row: int = 0) -> FilterResult:
-        output, error = np.empty((2, *d.shape))  # one block is likelier to get huge pages
-        trace = _NO_TRACE
-        if trajectory:  # each row of weights is followed by its intercept
-            outputs, rows_each, window = self._stored.shape
-            check_memory(24 * len(d) * outputs * rows_each * window, "the trajectory", "run fewer samples a call")
-            trace = np.zeros((len(d), outputs, rows_each, window + 1))
-        block = min(max(WORK_PER_CALL // self._work_per_sample(), 1), 65536)
-        for start in range(0, len(d), block):
-            rows = slice(start, start + block)
-            views = read_only(x[rows]), read_only(d[rows]), output[rows], error[rows]
-            signals = (view.reshape(len(view), -1, view.shape[-1]) for view in views)
-            stopped = self._kernel(*signals, trace[rows], *self._arguments)
-            if stopped != DONE:
-                for signal, name in [(x, "x"), (d, "d")]:  # infinity may be the cause
-                    refuse_large(signal, name, first_row=first_row)
-                raise self._explain(first_row + start + stopped, x)
-        if not trajectory:
-            return FilterResult(output, error)
-        offsets = trace[:, :, -d.shape[-1] :, -1].reshape(d.shape) if self._real_form else np.zeros(d.shape)
-        return FilterResult(output, error, self._public(trace[..., :-1]), offsets.copy())
+
+def _fixed_weights(given: ArrayLike) -> Array:
+    weights = as_quaternions(given, "initial_weights").copy()
+    if not np.isfinite(weights).all():
+        raise InputError("initial_weights must be finite")
+    weights.flags.writeable = False  # a change in place would have no effect
+    return weights

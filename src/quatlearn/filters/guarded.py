@@ -1,24 +1,24 @@
-"""NQLMS and QRLS: two engines inside one guard, so that neither needs tuning or watching."""
+"""NQLMS and QRLS: two learners inside one guard, so that neither needs tuning or watching."""
 
-import math
+from abc import abstractmethod
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quatlearn._core.checks import Array, real_number
-from quatlearn._core.simd import LANES, aligned_zeros
 from quatlearn.errors import InputError
-from quatlearn.filters import guard
 from quatlearn.filters.base import AdaptiveFilter
-from quatlearn.filters.delay_line import BATCH
-from quatlearn.filters.guarded_kernel import run_guarded
-from quatlearn.linearity import symmetries
+from quatlearn.learners.base import Learner, Lesson
+from quatlearn.learners.guard import Guard
+from quatlearn.learners.guard.gate import Gate
+from quatlearn.learners.guard.means import Means
+from quatlearn.learners.guard.symmetry import Symmetry
+from quatlearn.learners.nlms import Nlms
+from quatlearn.learners.rls import Rls
+from quatlearn.stream.delay_line import DelayLine
 
 
-class _GuardedFilter(AdaptiveFilter):
-    _step = 0.0  # of normalised LMS; 0 selects RLS
-    _forgetting = 0.99  # of the running means, and of RLS
-
+class GuardedFilter(AdaptiveFilter):
     def __init__(
         self,
         taps: int,
@@ -28,58 +28,36 @@ class _GuardedFilter(AdaptiveFilter):
         leakage: float,
         initial_weights: ArrayLike | None,
     ) -> None:
-        super().__init__(taps, linearity, leakage, initial_weights)
         if intercept not in (True, False, "auto"):
             raise InputError(f"intercept must be True, False or 'auto', not {intercept!r}")
         self.intercept = intercept if intercept == "auto" else bool(intercept)
         self.huber = None if huber is None else real_number(huber, "huber", 1)
+        super().__init__(taps, linearity, leakage, initial_weights)
 
     @property
     def offset(self) -> Array:
         """The intercept b of y = sum w x + b, shaped like one target sample. Zero while none is in use."""
-        if not self._shapes:
-            return np.zeros(4)
-        means = self._arrays["targets"][guard.MEAN].reshape(-1, 4)
-        offset = (means - self._stored @ self._arrays["slots"][guard.MEAN]) * self._status["centred"]
-        return offset[:, -self._shapes[1][-1] :].reshape(self._shapes[1])
+        with self._lock:
+            if not self._engine:
+                return np.zeros(4)
+            means, shape = self._stage.means, self._layout.targets
+            offset = (means.target - self._stage.weights_in_use() @ means.regressor) * means.is_on
+        return offset.reshape(-1, 4)[:, -shape[-1] :].reshape(shape)
 
-    def _work_per_sample(self) -> int:
-        window = self._stored.shape[-1]
-        return 4 // self._involutions * (8 * self._stored.size + (0 if self._step else 4 * window**2)) + 500
+    @abstractmethod
+    def _make_learner(self, lesson: Lesson) -> tuple[Learner, float, int]:
+        """The learner, the forgetting of the intercept, and the multiplications that a lesson takes beside y."""
 
-    def _allocate(self, line: Array, stored: Array, sensors: int) -> None:
-        outputs, _, window = stored.shape
-        settings, self._status = np.zeros(1, guard.SETTINGS), np.zeros(1, guard.STATUS)
-        settings[0] = (
-            self.taps,
-            self._step,
-            self._forgetting,
-            1 - self.leakage,
-            math.inf if self.huber is None else self.huber**2,
-            self.intercept == "auto",
-        )
-        self._status["centred"] = self.intercept is True
-        spares = aligned_zeros(2, *stored.shape)  # the learner's weights, and the initial ones
-        spares[...] = stored
-        slots, targets = aligned_zeros(guard.SLOT_ROWS, window), np.zeros((guard.TARGET_ROWS, 4 * outputs))
-        channels = np.zeros((guard.CHANNEL_ROWS, 4 * (sensors + outputs)))
-        # An odd number of vectors a row keeps the rows from crowding into a few sets of the cache.
-        factor = aligned_zeros(0 if self._step else window, window | LANES)
-        self._arrays |= {
-            "status": self._status.view(np.float64),
-            "learner": spares[0],
-            "slots": slots[: guard.KEPT_SLOT_ROWS],
-            "targets": targets[: guard.MEAN + 1],
-            "channels": channels,
-            "factor": factor[:, :window],
-        }
-        self._kernel = run_guarded
-        turns = np.tile(symmetries(self.linearity).sum(axis=2), LANES // 4)  # each row's one sign
-        state = stored, spares, slots, channels, targets, factor
-        self._arguments = line, np.zeros(BATCH), settings, self._status, turns, *state
+    def _make_stage(self, line: DelayLine, width: int, weights: Array) -> tuple[Guard, int]:
+        outputs, size = weights.shape
+        learner, forgetting, work = self._make_learner(Lesson(size, outputs))
+        learner.weights[...] = weights
+        means = Means(size, line.lags.channels, outputs, forgetting, self.intercept)
+        guard = Guard(line, width, self.leakage, learner, Symmetry(self.linearity), means, Gate(self.huber))
+        return guard, 4 // self._involutions * (8 * weights.size + work) + 500
 
 
-class NQLMS(_GuardedFilter):
+class NQLMS(GuardedFilter):
     """iQLMS normalised by each channel's power. Cheap per tap; slow on strongly coloured input.
 
     Args:
@@ -96,6 +74,7 @@ class NQLMS(_GuardedFilter):
     """
 
     MAX_REGRESSOR = 65_536
+    ADJUSTABLE = ("step", "huber", "leakage")
 
     def __init__(
         self,
@@ -109,14 +88,13 @@ class NQLMS(_GuardedFilter):
         initial_weights: ArrayLike | None = None,
     ) -> None:
         super().__init__(taps, linearity, intercept, huber, leakage, initial_weights)
-        self._step = real_number(step, "step", 0, 1.5, above=True)
+        self.step = real_number(step, "step", 0, 1.5, above=True)
 
-    @property
-    def step(self) -> float:
-        return self._step
+    def _make_learner(self, lesson: Lesson) -> tuple[Learner, float, int]:
+        return Nlms(lesson, self.step), 0.99, 0
 
 
-class QRLS(_GuardedFilter):
+class QRLS(GuardedFilter):
     """Exponentially weighted least squares, sample by sample. Its cost grows with the square of the taps.
 
     Args:
@@ -127,6 +105,7 @@ class QRLS(_GuardedFilter):
     """
 
     MAX_REGRESSOR = 1024
+    ADJUSTABLE = ("forgetting", "huber", "leakage")
 
     def __init__(
         self,
@@ -140,8 +119,7 @@ class QRLS(_GuardedFilter):
         initial_weights: ArrayLike | None = None,
     ) -> None:
         super().__init__(taps, linearity, intercept, huber, leakage, initial_weights)
-        self._forgetting = real_number(forgetting, "forgetting", 0.5, 1)
+        self.forgetting = real_number(forgetting, "forgetting", 0.5, 1)
 
-    @property
-    def forgetting(self) -> float:
-        return self._forgetting
+    def _make_learner(self, lesson: Lesson) -> tuple[Learner, float, int]:
+        return Rls(lesson, self.forgetting), self.forgetting, 4 * len(lesson.regressor) ** 2

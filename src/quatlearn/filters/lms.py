@@ -7,29 +7,15 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_floats, real_number
-from quatlearn._core.simd import LANES, aligned_zeros
-from quatlearn.algebra import INVOLUTION_SIGNS, UNITS, multiply
+from quatlearn._core.checks import Array, as_floats, real_number, refuse_large
 from quatlearn.errors import DivergenceError, InputError
-from quatlearn.filters.base import AdaptiveFilter
+from quatlearn.filters.base import AdaptiveFilter, FilterResult
 from quatlearn.filters.bounds import largest_safe_step
-from quatlearn.filters.delay_line import BATCH
-from quatlearn.filters.lms_kernel import ENERGY, run_lms
+from quatlearn.learners.lms import LmsRule, has_real_form
+from quatlearn.stream.delay_line import DelayLine
 
 # (alpha, beta, gamma, delta)
 TABLE_1 = {"QLMS": (0.25, 0.75, 0.75, 0.25), "HRQLMS": (0.25, 0.25, 0.75, 0.75), "IQLMS": (0.75, 0.75, 0.75, 0.75)}
-
-
-def _rule_table(coefficients: Sequence[float], involutions: int) -> Array:
-    """For each involution, the factors of e[a] x[a XOR c] in the update, then of w[a] x[a XOR c] in y."""
-    alpha, beta, gamma, delta = coefficients
-    a, c = np.indices((4, 4))
-    b = a ^ c
-    signs = multiply(UNITS[a], UNITS[b])[a, c, c] * INVOLUTION_SIGNS[:involutions, b]
-    factors = np.array([[alpha, -beta], [gamma, -delta]])[np.sign(c), np.sign(b)]  # (27)
-    table = aligned_zeros(involutions, 8, LANES)
-    table[...] = np.tile(np.concatenate([signs * factors, signs.swapaxes(1, 2)], axis=1), LANES // 4)
-    return table
 
 
 class GenericQLMS(AdaptiveFilter):
@@ -48,6 +34,8 @@ class GenericQLMS(AdaptiveFilter):
     """
 
     MAX_REGRESSOR = 65_536
+    ADJUSTABLE = ("step", "leakage")
+    _CAN_DIVERGE = True
 
     def __init__(
         self,
@@ -59,35 +47,22 @@ class GenericQLMS(AdaptiveFilter):
         leakage: float = 0.0,
         initial_weights: ArrayLike | None = None,
     ) -> None:
-        super().__init__(taps, linearity, leakage, initial_weights)
         numbers = as_floats(coefficients, "coefficients")
         if numbers.shape != (4,) or not np.isfinite(numbers).all():
             raise InputError(f"coefficients must be (alpha, beta, gamma, delta), not {coefficients!r}")
-        self.coefficients = tuple(numbers.tolist())
-        self._real_form = linearity == "wide" and len(set(self.coefficients)) == 1
-        self.step = step
+        self.coefficients, self.step = tuple(numbers.tolist()), real_number(step, "step", above=True)
+        super().__init__(taps, linearity, leakage, initial_weights)
+        self._real_form = has_real_form(self.coefficients, self._involutions)
 
-    @property
-    def step(self) -> float:
-        """The step mu. It may be changed between calls."""
-        return self._step
+    def _make_stage(self, line: DelayLine, width: int, weights: Array) -> tuple[LmsRule, int]:
+        sensors = len(weights) // self._involutions
+        rule = LmsRule(line, sensors, width, self.step, self.coefficients, self._involutions, self.leakage)
+        rule.weights[...], rule.energy[::4] = weights, np.square(weights).reshape(sensors, -1).sum(axis=1) / self.step
+        return rule, 8 * weights.size
 
-    @step.setter
-    def step(self, value: float) -> None:
-        self._step = real_number(value, "step", above=True)
-        self.set_state(self.get_state())
-
-    def _allocate(self, line: Array, stored: Array, sensors: int) -> None:
-        # In real form the four involutions add up to one step of 4 alpha mu: 3 mu for iQLMS.
-        real_step = self.step * (4 * self.coefficients[0] if self._real_form else 1)
-        rule = _rule_table(self.coefficients, 0 if self._real_form else self._involutions)
-        tally = self._arrays["tally"] = np.zeros(ENERGY + 4 * len(stored))
-        tally[ENERGY::4] = np.square(stored).sum(axis=(1, 2)) / self.step
-        self._kernel = run_lms
-        settings = self.taps, real_step, 1 - self.leakage
-        self._arguments = line, np.zeros(BATCH), tally, stored, rule, *settings
-
-    def _explain(self, row: int, x: Array) -> Exception:
+    def _explain(self, row: int, inputs: Array, targets: Array) -> Exception:
+        refuse_large(x := inputs, "x")
+        refuse_large(targets, "d")
         safe = largest_safe_step(x, self.taps, self.linearity)
         if len(x) < self.taps:  # too few samples for a whole regressor
             safe *= len(x) / self.taps
@@ -102,12 +77,20 @@ class GenericQLMS(AdaptiveFilter):
             stable_step=advice,
         )
 
-    def _recover(self, error: BaseException) -> None:
-        """Start afresh if the weights were on their way out even before the call."""
-        if isinstance(error, DivergenceError) and self._shapes:
-            stable_size = self.step * self._arrays["tally"][ENERGY:].reshape(-1, 4).sum(axis=1)  # see RUNAWAY
-            if not (np.square(self._stored).sum(axis=(1, 2)) <= 10 * stable_size).all():
-                self.reset()
+    def _run(self, x: Array, d: Array, trajectory: bool = False, is_trial: bool = False) -> FilterResult:
+        with self._lock:
+            try:
+                return super()._run(x, d, trajectory, is_trial)
+            except DivergenceError:
+                if self._engine and self._is_running_away():
+                    self.reset()
+                raise
+
+    def _is_running_away(self) -> bool:
+        """Whether the weights were on their way out even before the call that failed. See `RUNAWAY`."""
+        stable_size = self.step * self._stage.energy.reshape(-1, 4).sum(axis=1)
+        weights = self._stage.weights.reshape(len(stable_size), -1)
+        return not (np.einsum("sk,sk->s", weights, weights) <= 10 * stable_size).all()
 
 
 class _Preset(GenericQLMS):

@@ -5,32 +5,24 @@ the recent past. A Levenberg-Marquardt step would cost as much as a thousand sam
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from quatlearn._core.checks import Array
-from quatlearn._core.compiling import inlined, kernel
-from quatlearn._core.simd import LANES, aligned_zeros, fma, load, splat, sqrt, store, total
-from quatlearn.forecast.intake import TINY, Block
+from quatlearn._core.compiling import inlined
+from quatlearn._core.parts import Learnt, Matrix, Padded, Scratch, Vector, Working
+from quatlearn._core.simd import LANES, fma, load, padded_zeros, splat, sqrt, store, total
+from quatlearn.forecast.experts.base import Expert
+from quatlearn.stream.level import TINY, ceiling_of, follow
+from quatlearn.stream.rings import at, place, ring
+from quatlearn.stream.stream import Stream
 
 _HIDDEN = 4 * LANES
 _REPLAY = 2048  # samples kept
 _EVERY, _BATCH = 4, 16  # a step on _BATCH replayed samples after _EVERY new ones
 _RATE, _DECAY, _AVERAGING = 0.015, 0.02, 0.05
 _LIMIT = 5.0  # on inputs and errors, in standard deviations
-WEIGHTS, AVERAGED, GRADIENT, GRADIENT_POWER = range(4)
-
-
-class _Arrays(NamedTuple):
-    """Each has the horizon first. A row of samples is the inputs, 1, then what concerns the outputs."""
-
-    layers: Array  # (4, inputs + outputs, hidden): a row of weights for each input and each output
-    waiting: Array  # a ring of the inputs, base forecasts and error scales whose outcome is not yet known
-    replay: Array
-    powers: Array  # of each input, and then of each channel's error
-    levels: Array  # the running mean, and the last value
-    counts: Array  # samples seen, and samples put into `replay`
 
 
 @inlined
@@ -63,46 +55,11 @@ def _add_row(gradient: Array, row: int, factor: float, parts: tuple[Any, ...]) -
         store(gradient, at, fma(splat(factor), parts[part], load(gradient, at)))
 
 
-@kernel
-def _train(layers: Array, replay: Array, inputs: int, stored: int) -> None:
-    w, gradient = layers[WEIGHTS], layers[GRADIENT]
-    for draw in range(stored * _BATCH, (stored + 1) * _BATCH):
-        sample = replay[int(draw * 0.6180339887498949 % 1 * min(stored, _REPLAY))]  # spread evenly, and repeatable
-        hidden = _hidden(w, sample, inputs)
-        d0 = d1 = d2 = d3 = splat(0.0)
-        for row in range(inputs, len(w)):
-            error = min(max(sample[row] - _output(w, row, hidden), -_LIMIT), _LIMIT)
-            _add_row(gradient, row, error, (hidden[0][0], hidden[1][0], hidden[2][0], hidden[3][0]))
-            d0, d1 = fma(splat(error), load(w, (row, 0)), d0), fma(splat(error), load(w, (row, LANES)), d1)
-            d2, d3 = (
-                fma(splat(error), load(w, (row, 2 * LANES)), d2),
-                fma(splat(error), load(w, (row, 3 * LANES)), d3),
-            )
-        deltas = d0 * hidden[0][1], d1 * hidden[1][1], d2 * hidden[2][1], d3 * hidden[3][1]
-        for row in range(inputs):
-            _add_row(gradient, row, sample[row], deltas)
-    tracking = splat(max(_EVERY / stored, 0.01))
-    for row in range(len(w)):
-        for unit in range(0, _HIDDEN, LANES):
-            # The constant keeps the weights of a silent input from decaying to subnormal numbers.
-            slope, power = (load(gradient, (row, unit)) + splat(1e-30), load(layers, (GRADIENT_POWER, row, unit)))
-            power = fma(tracking, slope * slope - power, power)
-            weight = fma(
-                splat(_RATE), slope / sqrt(power + splat(1e-12)), splat(1 - _RATE * _DECAY) * load(w, (row, unit))
-            )
-            average = load(layers, (AVERAGED, row, unit))
-            store(w, (row, unit), weight)
-            store(layers, (AVERAGED, row, unit), fma(splat(_AVERAGING), weight - average, average))
-            store(layers, (GRADIENT_POWER, row, unit), power)
-            store(gradient, (row, unit), splat(0.0))
-
-
 @inlined
-def _scale(powers: Array, slot: int, value: float, count: float, learn: bool) -> float:
+def _scale(powers: Array, slot: int, value: float, count: int, learn: bool) -> float:
     """The running RMS of a series, which one outlier can hardly lift."""
     if learn:
-        power = value**2 if count < 8 or powers[slot] <= TINY else min(value**2, _LIMIT**2 * powers[slot])
-        powers[slot] += max(1 / count, 0.002) * (power - powers[slot])
+        powers[slot] = follow(powers[slot], value**2, ceiling_of(powers[slot], count + 1, _LIMIT**2), count, 0.002)
     return math.sqrt(powers[slot] + TINY)
 
 
@@ -112,59 +69,94 @@ def _on_grid(value: float, limit: float) -> float:
     return math.floor(min(max(value, -limit), limit) * 64 + 0.5) / 64
 
 
-@kernel
-def _run_corrector(block: Block, horizons: Array, arrays: _Arrays, forecasts: Array) -> None:
-    channels = block.path.shape[1]
-    inputs = 3 * channels + 1
-    for index in range(len(horizons)):
-        layers, waiting, replay = arrays.layers[index], arrays.waiting[index], arrays.replay[index]
-        powers, levels, counts = arrays.powers[index], arrays.levels[index], arrays.counts[index]
-        for t in range(len(forecasts)):
-            now = (block.start + t) % len(waiting)
-            if block.known[t, index]:
-                origin, sample = waiting[now - horizons[index]], replay[int(counts[1]) % _REPLAY]
-                counts[1] += 1
-                for i in range(inputs):
-                    sample[i] = origin[i]
-                for c in range(channels):
-                    error = block.change[t, index, c] - origin[inputs + c]
-                    scale = _scale(powers, inputs + c, error, counts[1], True)
-                    sample[inputs + c] = _on_grid(error / scale, 100.0)
-                if counts[1] % _EVERY == 0:
-                    _train(layers, replay, inputs, int(counts[1]))
+class Corrector(Expert):
+    """Corrects the forecast in the seat before its own."""
 
-            sample, usable = waiting[now], block.usable[t] > 0
-            counts[0] += usable
-            for c in range(channels):
-                path, base = block.path[t, c], forecasts[t, index, c, 0]
-                levels[0, c] += max(1 / (block.start + t + 1), 0.003) * (path - levels[0, c])
-                for part, value in enumerate((path - levels[0, c], path - levels[0, c] + base, path - levels[1, c])):
-                    scale = _scale(powers, part * channels + c, value, counts[0], usable)
-                    sample[part * channels + c] = _on_grid(value / scale, _LIMIT)
-                levels[1, c], sample[inputs + c] = path, base
-            sample[inputs - 1] = 1.0
-            hidden = _hidden(layers[AVERAGED], sample, inputs)
-            for c in range(channels):
-                correction = _output(layers[AVERAGED], inputs + c, hidden) * math.sqrt(powers[inputs + c])
-                forecasts[t, index, c, 1] = forecasts[t, index, c, 0] + correction
+    inputs: int
+    weights: Learnt[Padded[Matrix]]  # a row for each input and then for each output
+    averaged: Learnt[Padded[Matrix]]  # over the last steps; these make the forecast
+    gradient_power: Learnt[Padded[Matrix]]
+    input_powers: Learnt[Vector]
+    error_powers: Learnt[Vector]
+    seen: Learnt[int]
+    stored: Learnt[int]
+    replay: Learnt[Matrix]  # a ring of the inputs, and then each channel's error
+    waiting: Working[Matrix]  # a ring of the inputs whose outcome is not yet known
+    means: Working[Vector]
+    gradient: Scratch[Padded[Matrix]]
 
-
-class Corrector:
-    def __init__(self, horizons: Array, channels: int) -> None:
-        count, inputs = len(horizons), 3 * channels + 1
-        self._horizons = horizons
-        self._arrays = _Arrays(
-            layers=aligned_zeros(count, 4, inputs + channels, _HIDDEN),
-            waiting=np.zeros((count, horizons.max() + 1, inputs + channels)),
-            replay=np.zeros((count, _REPLAY, inputs + channels)),
-            powers=np.zeros((count, inputs + channels)),
-            levels=np.zeros((count, 2, channels)),
-            counts=np.zeros((count, 2)),
+    def __init__(self, stream: Stream, horizon: int) -> None:
+        super().__init__(stream, horizon, ["network"])
+        channels, self.inputs = stream.channels, 3 * stream.channels + 1
+        rows = self.inputs + channels
+        self.weights, self.averaged, self.gradient_power, self.gradient = (
+            padded_zeros(rows, _HIDDEN) for _ in range(4)
         )
-        first_weights = np.random.default_rng(0).normal(0, inputs**-0.5, (inputs, _HIDDEN))
-        self._arrays.layers[:, [WEIGHTS, AVERAGED], :inputs] = first_weights
-        self.state = self._arrays._asdict()
+        self.input_powers, self.error_powers, self.means = np.zeros(3 * channels), *np.zeros((2, channels))
+        self.replay, self.waiting = np.zeros((_REPLAY, rows)), ring(horizon, self.inputs)
+        first_weights = np.random.default_rng(0).normal(0, self.inputs**-0.5, (self.inputs, _HIDDEN))
+        self.weights[: self.inputs] = self.averaged[: self.inputs] = first_weights
 
-    def run(self, block: Block, forecasts: Array) -> None:
-        """Put the corrected `forecasts[..., 0]` into `forecasts[..., 1]`."""
-        _run_corrector(block, self._horizons, self._arrays, forecasts)
+    def add_gradient(self, sample: Array) -> None:
+        w, gradient, hidden = self.weights, self.gradient, _hidden(self.weights, sample, self.inputs)
+        d0 = d1 = d2 = d3 = splat(0.0)
+        for row in range(self.inputs, len(w)):
+            error = min(max(sample[row] - _output(w, row, hidden), -_LIMIT), _LIMIT)
+            _add_row(gradient, row, error, (hidden[0][0], hidden[1][0], hidden[2][0], hidden[3][0]))
+            e = splat(error)
+            d0, d1 = fma(e, load(w, (row, 0)), d0), fma(e, load(w, (row, LANES)), d1)
+            d2, d3 = fma(e, load(w, (row, 2 * LANES)), d2), fma(e, load(w, (row, 3 * LANES)), d3)
+        deltas = d0 * hidden[0][1], d1 * hidden[1][1], d2 * hidden[2][1], d3 * hidden[3][1]
+        for row in range(self.inputs):
+            _add_row(gradient, row, sample[row], deltas)
+
+    def train(self) -> None:
+        for draw in range(self.stored * _BATCH, (self.stored + 1) * _BATCH):  # spread evenly, and repeatable
+            self.add_gradient(at(self.replay, int(draw * 0.6180339887498949 % 1 * min(self.stored, _REPLAY))))
+        tracking = splat(max(_EVERY / self.stored, 0.01))
+        for row in range(len(self.weights)):
+            for unit in range(0, _HIDDEN, LANES):
+                own = row, unit
+                # The constant keeps the weights of a silent input from decaying to subnormal numbers.
+                slope, power = load(self.gradient, own) + 1e-30, load(self.gradient_power, own)
+                power = fma(tracking, slope * slope - power, power)
+                weight = fma(splat(_RATE), slope / sqrt(power + 1e-12), (1 - _RATE * _DECAY) * load(self.weights, own))
+                average = load(self.averaged, own)
+                store(self.weights, own, weight)
+                store(self.averaged, own, fma(splat(_AVERAGING), weight - average, average))
+                store(self.gradient_power, own, power)
+                store(self.gradient, own, splat(0.0))
+
+    def learn(self, t: int) -> None:
+        origin, sample = t - self.horizon, self.replay[place(self.replay, self.stored)]
+        self.stored += 1
+        for i in range(self.inputs):
+            sample[i] = at(self.waiting, origin)[i]
+        for c in range(self.stream.channels):
+            error = self.stream.change(t, self.horizon, c) - at(self.panel.forecasts, origin)[c, self.first - 1]
+            sample[self.inputs + c] = _on_grid(error / _scale(self.error_powers, c, error, self.stored, True), 100.0)
+        if self.stored % _EVERY == 0:
+            self.train()
+
+    def predict(self, t: int) -> None:
+        sample, usable, channels = at(self.waiting, t), at(self.stream.usable, t) > 0, self.stream.channels
+        plain = at(self.panel.forecasts, t)[:, self.first - 1]
+        self.seen += usable
+        for c in range(channels):
+            path = at(self.stream.path, t)[c]
+            self.means[c] += max(1 / (t + 1), 0.003) * (path - self.means[c])
+            level = path - self.means[c]
+            for part, value in enumerate((level, level + plain[c], self.stream.change(t, 1, c))):
+                slot = part * channels + c
+                sample[slot] = _on_grid(value / _scale(self.input_powers, slot, value, self.seen, usable), _LIMIT)
+        sample[self.inputs - 1] = 1.0
+        hidden = _hidden(self.averaged, sample, self.inputs)
+        for c in range(channels):
+            correction = _output(self.averaged, self.inputs + c, hidden) * math.sqrt(self.error_powers[c])
+            self.issue(t, c, 0, plain[c] + correction)
+
+    def run(self, n: int) -> None:
+        for t in self.stream.samples(n):
+            if self.stream.is_known(t, self.horizon):
+                self.learn(t)
+            self.predict(t)

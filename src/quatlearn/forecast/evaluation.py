@@ -14,8 +14,8 @@ from quatlearn.errors import InputError
 from quatlearn.filters import AdaptiveFilter
 from quatlearn.forecast.baselines import BASELINES, Baseline, adaptive, regression
 from quatlearn.forecast.forecaster import MAX_HORIZON, Forecaster
-from quatlearn.forecast.orientation import Unflipper, nearest_sign, unit
 from quatlearn.metrics import angle_error, prediction_gain, rmse
+from quatlearn.stream.orientation import nearest_sign, unflipped, unit
 
 SPLIT = 0.7
 _FEWEST_PAIRS, _FEWEST_TARGETS = 10, 5
@@ -66,7 +66,7 @@ def compare(
 ) -> Comparison:
     """Run `models` on a signal (n, sensors, width), and keep their forecasts of rows `first_target` on."""
     if orientation:
-        signal = Unflipper(signal.shape[1]).run(signal)[0]
+        signal = unflipped(signal)
     if reason := shortfall(signal, horizon, first_target):
         raise InputError(reason)
     rows = np.arange(first_target, len(signal))

@@ -1,4 +1,4 @@
-"""Prediction intervals from past errors.
+"""The forecaster's last stage: it hands out each forecast, with a prediction interval from past errors.
 
 The half-width is the recent size of the errors times a multiplier. That grows with every miss and
 shrinks with every hit, so the share of misses settles at the one asked for, whatever the errors' law.
@@ -8,51 +8,62 @@ import math
 
 import numpy as np
 
-from quatlearn._core.checks import Array
-from quatlearn._core.compiling import kernel
-from quatlearn.forecast.intake import Block
-
-_FEWEST = 8  # errors before an interval is given
-SIZE, MULTIPLIER, COUNT = range(3)
-
-
-@kernel
-def _run_widths(
-    block: Block, horizons: Array, coverage: float, ahead: Array, widths: Array, issued: Array, tracks: Array
-) -> None:
-    for index, horizon in enumerate(horizons):
-        pace = 1 / math.sqrt(horizon)  # a long horizon reports its misses late and in runs
-        for t in range(len(ahead)):
-            now = (block.start + t) % len(issued)
-            for c in range(ahead.shape[2]):
-                track, earlier = tracks[index, c], issued[now - horizon, index, c]
-                error = abs(block.value[t, c] - earlier[0])
-                if not block.age[t, c] and error >= 0:
-                    track[COUNT] += 1
-                    if earlier[1] > 0 and (error or track[MULTIPLIER] > 1):
-                        rate = pace * min(max(2 / track[COUNT], 0.015), 0.1)
-                        factor = math.exp(rate * ((error > earlier[1]) - (1 - coverage)))
-                        track[MULTIPLIER] = min(max(track[MULTIPLIER] * factor, 1e-3), 1e3)
-                    if track[COUNT] > _FEWEST and track[SIZE] > 0:
-                        error = min(error, 30 * track[SIZE])
-                    track[SIZE] += max(1 / track[COUNT], 0.1 * pace) * (error - track[SIZE])
-                    track[SIZE] *= track[SIZE] > 1e-150
-                width = track[SIZE] * track[MULTIPLIER] * math.sqrt(1 + block.age[t, c] / horizon)
-                widths[t, index, c] = width if track[COUNT] >= _FEWEST else math.nan
-                issued[now, index, c, 0], issued[now, index, c, 1] = ahead[t, index, c], widths[t, index, c]
+from quatlearn._core.chains import Stage
+from quatlearn._core.parts import Learnt, Matrix, Vector, Working
+from quatlearn.forecast.experts.base import Panel
+from quatlearn.stream.level import WARM_UP, ceiling_of, follow
+from quatlearn.stream.orientation import Entrance, normalise
+from quatlearn.stream.rings import at, ring
+from quatlearn.stream.stream import Stream
 
 
-class Widths:
-    def __init__(self, coverage: float, horizons: Array, channels: int) -> None:
-        self._coverage, self._horizons = coverage, horizons
-        self.state = {
-            "issued": np.full((horizons.max() + 1, len(horizons), channels, 2), np.nan),
-            "tracks": np.zeros((len(horizons), channels, 3)),
-        }
-        self.state["tracks"][..., MULTIPLIER] = -math.log(1 - coverage)  # right for Laplace's law
+class Outlet(Stage):
+    stream: Stream
+    entrance: Entrance
+    final: Panel
+    horizon: int
+    first_column: int
+    coverage: float
+    count: Learnt[Vector]
+    size: Learnt[Vector]  # the mean absolute error of late
+    multiplier: Learnt[Vector]
+    ahead: Working[Matrix]  # rings
+    widths: Working[Matrix]
 
-    def run(self, block: Block, ahead: Array) -> Array:
-        """The half-widths for the forecasts `ahead`, (n, horizons, channels)."""
-        widths = np.empty_like(ahead)
-        _run_widths(block, self._horizons, self._coverage, ahead, widths, **self.state)
-        return widths
+    def __init__(
+        self, stream: Stream, entrance: Entrance, final: Panel, horizon: int, first_column: int, coverage: float
+    ) -> None:
+        self.stream, self.entrance, self.final = stream, entrance, final
+        self.horizon, self.first_column, self.coverage = horizon, first_column, coverage
+        self.count, self.size, self.multiplier = np.zeros((3, stream.channels))
+        self.multiplier[:] = -math.log(1 - coverage)  # right for Laplace's law
+        self.ahead, self.widths = ring(horizon, stream.channels) + np.nan, ring(horizon, stream.channels) + np.nan
+
+    def learn(self, c: int, error: float, width: float) -> None:
+        pace = 1 / math.sqrt(self.horizon)  # a long horizon reports its misses late and in runs
+        self.count[c] += 1
+        if width > 0 and (error or self.multiplier[c] > 1):
+            rate = pace * min(max(2 / self.count[c], 0.015), 0.1)
+            factor = math.exp(rate * ((error > width) - (1 - self.coverage)))
+            self.multiplier[c] = min(max(self.multiplier[c] * factor, 1e-3), 1e3)
+        size = follow(self.size[c], error, ceiling_of(self.size[c], self.count[c], 30.0), self.count[c], 0.1 * pace)
+        self.size[c] = size * (size > 1e-150)
+
+    def run(self, n: int) -> None:
+        stream, port = self.stream, self.stream.port
+        for t in stream.samples(n):
+            ahead, value, age, signs = at(self.ahead, t), at(stream.value, t), at(stream.age, t), self.entrance.signs
+            for c in range(len(ahead)):
+                ahead[c] = value[c] + at(self.final.forecasts, t)[c, 0]
+            for sensor in range(signs.shape[1]):
+                normalise(ahead[4 * sensor : 4 * sensor + 4])
+            for c in range(len(ahead)):
+                error = abs(value[c] - at(self.ahead, t - self.horizon)[c])
+                if not age[c] and error >= 0:
+                    self.learn(c, error, at(self.widths, t - self.horizon)[c])
+                width = self.size[c] * self.multiplier[c] * math.sqrt(1 + age[c] / self.horizon)
+                at(self.widths, t)[c] = width if self.count[c] >= WARM_UP else math.nan
+                own = t - port.now, self.first_column + c
+                port.outputs[own] = ahead[c] * (at(signs, t)[c // 4] if signs.shape[1] else 1.0)
+                if len(port.errors):
+                    port.errors[own] = at(self.widths, t)[c]

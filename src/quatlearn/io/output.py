@@ -1,8 +1,10 @@
 """Writing files so that a failure loses nothing and a user's text stays text."""
 
+import errno
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,6 +33,13 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             raise InputError(f"the output {path} is a folder; name a file")
         if not path.parent.is_dir():
             raise InputError(f"the folder {path.parent} does not exist; create it or write elsewhere")
+        try:
+            if path.exists() and not os.access(path, os.W_OK):
+                raise PermissionError(errno.EACCES, "it is read-only")
+            if path.is_file() or not path.exists():  # only a trial shows a mount's or a server's rules
+                tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}; write elsewhere") from None
         taken[_identity(path)] = "is given twice"
 
 
@@ -42,7 +51,7 @@ def atomic_write(path: PathLike) -> Iterator[IO[bytes]]:
             yield stream
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.part")
+    draft = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}.part")
     try:
         with draft.open("xb") as stream:
             yield stream

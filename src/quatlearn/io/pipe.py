@@ -10,7 +10,7 @@ import pandas as pd
 
 from quatlearn._core.checks import Array
 from quatlearn.errors import InputError
-from quatlearn.io.gaps import Beat
+from quatlearn.io.gaps import Beat, without_strays
 from quatlearn.io.layout import Layout, find_layout
 from quatlearn.io.missing import find_sentinels
 from quatlearn.io.rows import Block, Faults
@@ -101,7 +101,7 @@ class Pipe:
                 unknown = max(_SETTLING - len(early), 0)
                 if unknown:
                     early = np.append(early, seconds[:unknown])
-                    beat = Beat.of(early) if len(early) == _SETTLING else None
+                    beat = Beat.of(without_strays(early)) if len(early) == _SETTLING else None
                 if beat:
                     dropped[unknown:] = beat.dropped(np.diff(seconds, prepend=last))[unknown:]
                 last = seconds[-1]

@@ -150,6 +150,11 @@ def _stated_unit(table: Table, position: int) -> float | None:
     return next((unit for unit, name in _UNITS.items() if re.search(rf"(?:^|[\W_])(?:{name})(?:$|[\W_])", words)), None)
 
 
+def epoch_unit(number: float) -> float | None:
+    """The unit, in seconds, in which a number is a Unix time between 1989 and 2096."""
+    return next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 6e8 < number * unit < 4e9), None)
+
+
 def _numeric_clock(table: Table, position: int) -> Clock:
     values = table.preview[position].dropna().to_numpy(float)
     digits = f"{values[0]:.2f}"[:-3]
@@ -162,7 +167,7 @@ def _numeric_clock(table: Table, position: int) -> Clock:
     following = plain(table.names[position + 1]) if position + 1 in table.numeric else ""
     if re.search(rf"(?:^|[\W_])(?:{_UNITS[1e-9]})$", following) and (values % 1 == 0).all() and values.max() < 1e10:
         return Clock([position, position + 1], 1.0)
-    epoch = next((unit for unit in (1.0, 1e-3, 1e-6, 1e-9) if 6e8 < values[0] * unit < 4e9), None)
+    epoch = epoch_unit(values[0])
     unit = _stated_unit(table, position)
     if unit is None:
         steps = np.abs(np.diff(values))

@@ -1,7 +1,6 @@
 """A network's shape, where each weight lies in the parameter vector, and its passes in real form."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,14 +10,7 @@ import numpy as np
 from quatlearn._core.checks import Array
 from quatlearn.algebra import conjugate, left_matrix, norm, right_matrix
 from quatlearn.linearity import BASIS, to_blocks
-
-# Split activations, each with its slope in terms of its output. The compiled trainer has the same order.
-ACTIVATIONS: dict[str, tuple[Callable[[Array], Array], Callable[[Array], Array]]] = {
-    "identity": (lambda v: v, np.ones_like),
-    "tanh": (np.tanh, lambda h: 1 - h * h),
-    "logistic": (lambda v: 0.5 + 0.5 * np.tanh(v / 2), lambda h: h * (1 - h)),
-    "relu": (lambda v: np.maximum(v, 0), np.sign),
-}
+from quatlearn.networks.activations import activate, kind_of, slope
 
 
 class Link(NamedTuple):
@@ -113,7 +105,7 @@ class RealNetwork:
             sums += self.parameters[link.bias, None]
             if self.architecture.path_involutions and target == len(self.architecture.sizes) - 1:
                 sums += self.matrices[-1] @ x
-            layers.append(ACTIVATIONS[activation][0](sums))
+            layers.append(activate(kind_of(activation), sums))
         return layers
 
     def backward(self, layers: list[Array], seed: Array) -> dict[int, Array]:
@@ -123,7 +115,7 @@ class RealNetwork:
         """
         deltas, passed = {}, seed
         for layer in range(len(layers) - 1, 0, -1):
-            deltas[layer] = passed * ACTIVATIONS[self.architecture.activations[layer]][1](layers[layer])
+            deltas[layer] = passed * slope(kind_of(self.architecture.activations[layer]), layers[layer])
             if layer > 1:
                 passed = self.matrices[layer - 1].T.astype(seed.dtype, copy=False) @ deltas[layer]
         return deltas

@@ -8,7 +8,8 @@ from quatlearn._core.checks import Array
 from quatlearn._core.compiling import WORK_PER_CALL, inlined, kernel
 from quatlearn._core.rows import Rows, on_piece
 from quatlearn.algebra import INVOLUTION_SIGNS
-from quatlearn.networks.architecture import ACTIVATIONS, Architecture
+from quatlearn.networks.activations import activate, kind_of, slope
+from quatlearn.networks.architecture import Architecture
 from quatlearn.networks.problem import Scaling
 
 Quaternion = tuple[float, float, float, float]
@@ -49,18 +50,6 @@ def _involution(q: Quaternion, m: int) -> Quaternion:
 @inlined
 def _dot(p: Quaternion, q: Quaternion) -> float:
     return p[0] * q[0] + p[1] * q[1] + p[2] * q[2] + p[3] * q[3]
-
-
-@inlined
-def _activate(kind: int, value: float) -> tuple[float, float]:
-    """The output and its slope, for the activation at position `kind` of ACTIVATIONS."""
-    if kind == 1:
-        output = math.tanh(value)
-        return output, 1 - output * output
-    if kind == 2:
-        output = 0.5 + 0.5 * math.tanh(value / 2)
-        return output, output * (1 - output)
-    return (0.0, 0.0) if kind == 3 and value <= 0 else (value, 1.0)
 
 
 @kernel
@@ -117,7 +106,7 @@ def _train(
     decay: float,
 ) -> None:
     """Each batch moves the parameters by `rate` times its mean descent. `work` holds all layers in a row."""
-    values, slopes, deltas = work[0], work[1], work[2]
+    values, deltas = work[0], work[1]
     for sample in range(len(x)):
         work[:] = 0.0
         for place in range(x.shape[1]):
@@ -126,14 +115,14 @@ def _train(
             _forward(parameters, link, geometric, values)
             if link[6]:  # the link with the bias is the last into its layer
                 for place in range(link[2], link[2] + 4 * link[3]):
-                    values[place], slopes[place] = _activate(link[7], values[place])
+                    values[place] = activate(link[7], values[place])
         first_output = len(values) - y.shape[1]
         for place in range(y.shape[1]):
             deltas[first_output + place] = y[sample, place] - values[first_output + place]
         for link in links[::-1]:
             if link[6]:
                 for place in range(link[2], link[2] + 4 * link[3]):
-                    deltas[place] *= slopes[place]
+                    deltas[place] *= slope(link[7], values[place])
             _backward(parameters, link, geometric, values, deltas, descent)
         filled = sample % batch + 1
         if filled == batch or sample == len(x) - 1:
@@ -144,7 +133,7 @@ def _train(
 
 def _link_table(architecture: Architecture) -> Array:
     starts = 4 * np.cumsum([0, *architecture.sizes])
-    kinds = [list(ACTIVATIONS).index(name) for name in architecture.activations]
+    kinds = [kind_of(name) for name in architecture.activations]
     links = sorted(architecture.links, key=lambda link: (link.target, link.has_bias))
     return np.array(
         [
@@ -174,7 +163,7 @@ def run_epoch(
     decay: float,
 ) -> None:
     """One pass over the rows in the given order, changing `parameters` in place. `decay` is per sample."""
-    links, work = _link_table(architecture), np.empty((3, 4 * sum(architecture.sizes)))
+    links, work = _link_table(architecture), np.empty((2, 4 * sum(architecture.sizes)))
     descent = np.zeros(architecture.size)
 
     def train(x: Array, y: Array) -> tuple[()]:

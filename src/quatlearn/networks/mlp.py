@@ -15,7 +15,8 @@ from quatlearn._core.rows import Rows, column_moments, is_dask, rows_of
 from quatlearn._regressor import QuaternionRegressor
 from quatlearn.errors import DivergenceError, InputError
 from quatlearn.linearity import involution_count
-from quatlearn.networks.architecture import ACTIVATIONS, Architecture, RealNetwork
+from quatlearn.networks.activations import ACTIVATIONS
+from quatlearn.networks.architecture import Architecture, RealNetwork
 from quatlearn.networks.backprop import run_epoch
 from quatlearn.networks.problem import NetworkProblem, Scaling
 from quatlearn.networks.watch import Progress, Watch

@@ -10,12 +10,11 @@ from quatlearn._core.checks import whole_number
 from quatlearn.algebra import CONJUGATE_SIGNS
 from quatlearn.errors import InputError
 from quatlearn.linearity import BASIS, INVOLUTIONS, involution_count
+from quatlearn.networks.activations import ACTIVATIONS
 from quatlearn.torch.calculus import multiply
 
 if TYPE_CHECKING:
     from quatlearn.networks import QuaternionMLP
-
-_ACTIVATIONS = {"identity": nn.Identity, "tanh": nn.Tanh, "logistic": nn.Sigmoid, "relu": nn.ReLU}
 
 
 class QuaternionLinear(nn.Module):
@@ -93,7 +92,7 @@ class _Network(nn.Module):
         self.input_shape, self.target_shape = net.input_shape_, net.target_shape_
         for name, values in net.scaling_._asdict().items():
             self.register_buffer(name, torch.tensor(values).reshape(-1, 4))
-        self.activations = nn.ModuleList(_ACTIVATIONS[name]() for name in architecture.activations[1:])
+        self.activations = nn.ModuleList(getattr(nn, ACTIVATIONS[name])() for name in architecture.activations[1:])
         self.layers = nn.ModuleList()  # the linear path, if there is one, comes last
         kind = _GeometricLinear if architecture.geometric else QuaternionLinear
         linearities = {count: name for name, count in INVOLUTIONS.items()}

@@ -8,7 +8,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 from quatlearn.cli.report.figures import COLOURS
 from quatlearn.cli.workflow.single import Outcome
 from quatlearn.forecast.evaluation import Comparison
-from quatlearn.forecast.orientation import nearest_sign
+from quatlearn.stream.orientation import nearest_sign
 
 MOST_PANELS = 6
 _MODEL_COLOURS = dict(

@@ -1,28 +1,40 @@
 """Carrying a forecaster from one recording to the next."""
 
-from dataclasses import asdict, dataclass
+import threading
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from quatlearn._core.checks import Array
 from quatlearn.cli.workflow.request import Channels, Request
 from quatlearn.errors import InputError
 from quatlearn.forecast import Forecaster
 from quatlearn.io.models import load_with_context, save
 from quatlearn.io.table import Notes
+from quatlearn.io.timing import epoch_unit
 
 _LONGEST_GAP = 1000  # beyond the horizon; the forecaster has long since settled by then
+_TRUSTED_STEP = 10  # periods: a stamp further from its neighbour than this may be a stray one
+_STAMPS = 16  # that are compared with each other
 
 
-def _date(time: pd.Index | None, row: int) -> float | None:
-    """A row's time as a number, if it is a date or an epoch and so means the same in another file."""
-    if time is None or pd.isna(time[row]):
-        return None
+def _dates(time: pd.Index | None) -> Array:
+    """Times as seconds if they are dates or epochs, and so mean the same in another file; otherwise NaN."""
+    if time is None:
+        return np.empty(0)
     if isinstance(time, pd.DatetimeIndex):
-        return float(time[row].timestamp())
-    units = (1.0, 1e-3, 1e-6, 1e-9) if time.dtype.kind in "iuf" else ()
-    return next((float(time[row] * unit) for unit in units if 6e8 < time[row] * unit < 4e9), None)
+        return np.array([np.nan if pd.isna(stamp) else stamp.timestamp() for stamp in time])
+    return np.array([stamp * (epoch_unit(stamp) or np.nan) if time.dtype.kind in "iuf" else np.nan for stamp in time])
+
+
+def _last_date(dates: Array) -> float:
+    """The date of the last row, counted on from the last stamp that agrees with the one before it."""
+    steps = np.diff(dates)
+    period = np.median(steps[steps > 0]) if (steps > 0).any() else 0.0
+    trusted = np.flatnonzero((steps >= 0) & (steps <= _TRUSTED_STEP * period))
+    return float(dates[trusted[-1] + 1] + (len(steps) - 1 - trusted[-1]) * period) if len(trusted) else np.nan
 
 
 @dataclass
@@ -33,6 +45,10 @@ class Carried:
     channels: Channels
     rate: float | None
     last_date: float | None = None
+    next_origin: int = 0  # the number of the next sample, in a file of forecasts that is added to
+    has_learnt: bool = False
+    lock: threading.Lock = field(default_factory=threading.Lock)  # keeps a checkpoint from dividing a change
+    _stamps: Array = field(default_factory=lambda: np.empty(0))
 
     @property
     def horizons(self) -> list[int]:
@@ -42,23 +58,35 @@ class Carried:
     def longest_gap(self) -> int:
         return max(self.horizons) + _LONGEST_GAP
 
-    def follow(self, time: pd.Index | None, notes: Notes) -> None:
-        """Bridge the time between the forecaster's last sample and the first of `time`."""
-        first = _date(time, 0)
-        if first is None or self.last_date is None:
-            return
+    def follow(self, time: pd.Index | None, notes: Notes) -> int:
+        """Bridge the time between the forecaster's last sample and the first of `time`. Returns it in samples."""
+        dates = _dates(None if time is None else time[:_STAMPS])
+        first = dates[0] if len(dates) == 1 else -_last_date(-dates[::-1])
+        if np.isnan(first) or self.last_date is None:
+            return 0
         if first <= self.last_date:
             raise InputError("the resumed model has already seen this time or a later one; give the next file")
-        if self.rate and (missing := round((first - self.last_date) * self.rate) - 1) > 0:
+        missing = max(round((first - self.last_date) * self.rate) - 1, 0) if self.rate else 0
+        if missing:
             notes.add(f"{missing:,} samples lie between the resumed model and these rows, and count as a gap.")
             shape = self.channels.to_signal(np.zeros((1, len(self.channels.names)))).shape[1:]
             self.forecaster.run(np.full((min(missing, self.longest_gap), *shape), np.nan))
+        return missing
 
-    def reach(self, time: pd.Index | None) -> None:
-        self.last_date = _date(time, -1)
+    def first_origin(self, missing: int, logged: int) -> int:
+        """The number of a run's first sample: 0, unless the run adds to a file that has that many."""
+        return max(logged, self.next_origin + missing) if logged else 0
+
+    def reach(self, time: pd.Index | None, next_origin: int) -> None:
+        """Note how far the forecaster has come."""
+        self.next_origin = next_origin
+        self._stamps = np.append(self._stamps, _dates(None if time is None else time[-_STAMPS:]))[-_STAMPS:]
+        if len(self._stamps) != 1:  # a lone stamp cannot be checked, and the one before it still holds
+            self.last_date = None if np.isnan(date := _last_date(self._stamps)) else date
 
     def save(self, path: Path) -> None:
-        save(self.forecaster, path, {"channels": asdict(self.channels), "rate": self.rate, "last_date": self.last_date})
+        about = {name: getattr(self, name) for name in ("rate", "last_date", "next_origin")}
+        save(self.forecaster, path, {"channels": asdict(self.channels), **about})
 
 
 def start(
@@ -75,6 +103,7 @@ def start(
     if not isinstance(model, Forecaster) or "channels" not in context:
         raise InputError(f"{resume} was not written by quatlearn forecast --save, so its columns are unknown")
     carried = Carried(model, Channels(**context["channels"]), rate or context["rate"], context["last_date"])
+    carried.next_origin, carried.has_learnt = context.get("next_origin", 0), True
     if carried.channels.names != names:
         raise InputError(
             f"{resume} was trained on the columns {', '.join(carried.channels.names)}, not {', '.join(names)}"

@@ -8,6 +8,11 @@ from quatlearn.cli.workflow.request import Channels
 from quatlearn.forecast import Intervals
 
 
+def column_names(channels: Channels, has_time: bool) -> list[str]:
+    leading = ["origin", "target", *["origin_time", "target_time"] * has_time]
+    return leading + [name + suffix for suffix in ("", " lower", " upper") for name in channels.names]
+
+
 def forecast_table(
     forecasts: Intervals,
     channels: Channels,
@@ -26,12 +31,11 @@ def forecast_table(
     if time is not None:
         table["origin_time"] = time[source]
         table["target_time"] = _target_times(time, period, origins, source, steps)
-    names = [*table, *(name + suffix for suffix in ("", " lower", " upper") for name in channels.names)]
     numbers = np.hstack([channels.to_columns(part).reshape(len(source), -1) for part in forecasts])
     frame = pd.DataFrame(dict(enumerate([*table.values(), *numbers.T])))
     for position in (2, 3) if isinstance(time, pd.TimedeltaIndex) else ():  # times of day
         frame[position] = (pd.Timestamp(0) + frame[position]).dt.strftime("%H:%M:%S.%f")
-    return frame.set_axis(names, axis=1)
+    return frame.set_axis(column_names(channels, time is not None), axis=1)
 
 
 def _target_times(

@@ -10,12 +10,12 @@ from quatlearn._core.checks import Array
 from quatlearn.cli.workflow.request import DEFAULT_HORIZON, Request
 from quatlearn.errors import InputError
 from quatlearn.forecast.evaluation import SPLIT, shortfall
-from quatlearn.forecast.orientation import unit
 from quatlearn.io.columns import as_option, find_vectors, possible_components, selector, sole_vector
 from quatlearn.io.names import split_unit
 from quatlearn.io.reader import read_with
 from quatlearn.io.table import Notes, Table
 from quatlearn.stats import improperness
+from quatlearn.stream.orientation import unflipped, unit
 
 
 def _describe_vector(names: list[str], values: Array) -> dict[str, Any]:
@@ -24,8 +24,7 @@ def _describe_vector(names: list[str], values: Array) -> dict[str, Any]:
     signal = unit(signal) if channels.orientation else signal
     signal, flips = signal[~np.isnan(signal).any(axis=1)], None
     if channels.orientation:
-        turns = np.where((signal[1:] * signal[:-1]).sum(axis=1) < 0, -1, 1)
-        flips, signal = int((turns < 0).sum()), signal * np.append(1, turns).cumprod()[:, None]
+        flips, signal = int(((signal[1:] * signal[:-1]).sum(axis=1) < 0).sum()), unflipped(signal[:, None])[:, 0]
     return {
         "columns": names,
         "missing": int(np.isnan(values).sum()),

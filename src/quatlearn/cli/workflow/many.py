@@ -3,20 +3,24 @@
 import hashlib
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import SoftFileLock, Timeout
 
 from quatlearn import __version__
 from quatlearn.cli.workflow.request import Request
 from quatlearn.cli.workflow.single import Progress, forecast_file
+from quatlearn.cli.workflow.stopping import undivided
 from quatlearn.errors import InputError
 from quatlearn.io.output import check_outputs, write_table
 
 Row = dict[str, Any]
 
 _SAVE_EVERY = 5.0  # seconds; a run that is killed loses no more than that
+_LOCK_WAIT = 60.0  # seconds
 
 
 def _fingerprint(path: Path, request: Request) -> str:
@@ -71,14 +75,35 @@ def _on_cluster(paths: list[Path], request: Request, scheduler: str) -> Iterator
             yield _failure(futures[future], crash) if crash else future.result()
 
 
-def _earlier_rows(out: Path) -> list[Row]:
+def _earlier_rows(out: Path) -> dict[str, list[Row]]:
+    """By file."""
+    rows: dict[str, list[Row]] = {}
     if not out.is_file():
-        return []
+        return rows
     with out.open(errors="replace") as stream:
         if not stream.readline(1000).startswith("file,status,"):
             raise InputError(f"{out} exists and is no summary of quatlearn's; choose another name for --out")
     kinds = {"rows": "Int64", "horizon": "Int64", "file": str, "columns": str, "notes": str, "fingerprint": str}
-    return pd.read_csv(out, dtype=kinds).to_dict("records")
+    for row in pd.read_csv(out, dtype=kinds, float_precision="round_trip").to_dict("records"):
+        rows.setdefault(row["file"], []).append(row)
+    return rows
+
+
+def _table(rows: dict[str, list[Row]], files: list[str]) -> pd.DataFrame:
+    frame = pd.DataFrame([row for file in files for row in rows[file]], dtype=object)
+    return frame[sorted(frame, key=lambda name: name in ("notes", "fingerprint"))]
+
+
+def _merge(new: dict[str, list[Row]], out: Path) -> None:
+    """Another run may be writing the same summary, so its rows are read again under a lock."""
+    target = out.resolve()
+    lock = SoftFileLock(target.with_name(f".{target.name}.lock"), timeout=_LOCK_WAIT)
+    try:
+        with undivided(), lock if out.is_file() or not out.exists() else nullcontext():
+            rows = _earlier_rows(out) | new
+            write_table(_table(rows, sorted(rows)), out)
+    except Timeout:
+        raise InputError(f"another run has locked {out}; if none is running, delete {lock.lock_file}") from None
 
 
 def forecast_many(
@@ -91,9 +116,7 @@ def forecast_many(
     remark: Callable[[str], None],
 ) -> pd.DataFrame:
     """Bring the summary `out` up to date, and return its rows for these files. Folders stand for their files."""
-    rows: dict[str, list[Row]] = {}
-    for row in _earlier_rows(out):
-        rows.setdefault(row["file"], []).append(row)
+    rows = _earlier_rows(out)
     inside = (
         sorted(p for p in path.iterdir() if p.is_file() and p.name[0] != ".") if path.is_dir() else [path]
         for path in given
@@ -107,22 +130,19 @@ def forecast_many(
     if len(pending) < len(paths):
         remark(f"Skipping {len(paths) - len(pending):,} files that are finished in {out}.")
 
-    def table(files: list[str]) -> pd.DataFrame:
-        frame = pd.DataFrame([row for file in files for row in rows[file]], dtype=object)
-        return frame[sorted(frame, key=lambda name: name in ("notes", "fingerprint"))]
-
-    saved, changed = time.monotonic(), False
+    new: dict[str, list[Row]] = {}
+    saved = time.monotonic()
     try:
         results = _on_cluster(pending, request, scheduler) if scheduler else _on_cores(pending, request, jobs)
         for done, result in enumerate(results, 1):
-            rows[result[0]["file"]], changed = result, True
+            new[result[0]["file"]] = result
             if result[0]["status"] == "failed":
                 remark(f"Failed: {result[0]['file']}: {result[0]['notes'].removeprefix(result[0]['file'] + ': ')}")
             progress(f"Forecasting {len(pending):,} files, {done * 10 // len(pending) * 10}% done", done / len(pending))
             if time.monotonic() - saved > _SAVE_EVERY:
-                write_table(table(sorted(rows)), out)
+                _merge(new, out)
                 saved = time.monotonic()
     finally:
-        if changed:
-            write_table(table(sorted(rows)), out)
-    return table([str(path) for path in paths])
+        if new:
+            _merge(new, out)
+    return _table(rows | new, [str(path) for path in paths])

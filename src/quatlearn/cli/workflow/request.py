@@ -9,10 +9,10 @@ import numpy as np
 from quatlearn._core.checks import Array
 from quatlearn.errors import InputError
 from quatlearn.forecast.forecaster import horizons_of
-from quatlearn.forecast.orientation import is_orientation
 from quatlearn.io.columns import choose_columns, find_column, parse_columns
 from quatlearn.io.names import quaternion_order
 from quatlearn.io.table import Notes, Table
+from quatlearn.stream.orientation import is_orientation
 
 DEFAULT_HORIZON = "10"
 _SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}

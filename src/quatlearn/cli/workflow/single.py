@@ -12,16 +12,17 @@ import pandas as pd
 
 from quatlearn._core.checks import Array
 from quatlearn.cli.workflow.carry import Carried, start
-from quatlearn.cli.workflow.forecast_table import forecast_table
+from quatlearn.cli.workflow.forecast_log import ForecastLog
+from quatlearn.cli.workflow.forecast_table import column_names, forecast_table
 from quatlearn.cli.workflow.request import Request
 from quatlearn.errors import InputError
 from quatlearn.forecast import Intervals
 from quatlearn.forecast.baselines import BASELINES
 from quatlearn.forecast.evaluation import SPLIT, Comparison, compare, shortfall, standard_models
-from quatlearn.forecast.orientation import nearest_sign
 from quatlearn.io.reader import read_with
 from quatlearn.io.recording import Recording
 from quatlearn.io.table import Notes
+from quatlearn.stream.orientation import nearest_sign
 
 # Called with what is being done, and the finished share of the work.
 Progress = Callable[[str, float], None]
@@ -46,6 +47,7 @@ class Outcome:
     comparisons: list[Comparison]  # one for each horizon
     shares: dict[str, float]  # the mean weight of each kind of expert in the scored part
     notes: list[str]
+    first_origin: int = 0
 
     @property
     def first_target(self) -> int:
@@ -54,7 +56,7 @@ class Outcome:
     def table(self, rows: slice = slice(None)) -> pd.DataFrame:
         """The forecasts issued at these rows of the file."""
         recording, carried = self.recording, self.carried
-        origins = np.arange(len(self.rows)) + recording.dropped.cumsum()
+        origins = self.first_origin + np.arange(len(self.rows)) + recording.dropped.cumsum()
         forecasts = Intervals(*(part[self.rows[rows]] for part in self.forecasts))
         time = None if recording.time is None else recording.time[rows]
         return forecast_table(forecasts, carried.channels, carried.horizons, origins[rows], time, recording.period)
@@ -107,16 +109,20 @@ def _run_auto(
     return forecasts, {kind: share / looks for kind, share in shares.items()}
 
 
-def forecast_recording(recording: Recording, request: Request, resume: Path | None, progress: Progress) -> Outcome:
+def forecast_recording(
+    recording: Recording, request: Request, resume: Path | None, progress: Progress, log: ForecastLog | None = None
+) -> Outcome:
     notes = Notes(list(recording.notes))
     carried = start(request, recording.columns, recording.values, recording.rate, resume, notes)
     values, rows = recording.evenly_spaced(carried.longest_gap)
     signal, first_target = carried.channels.to_signal(values), int(rows[int(SPLIT * len(rows))])
     if reason := shortfall(signal, max(carried.horizons), first_target):
         raise InputError(reason)
-    carried.follow(recording.time, notes)
+    if log:
+        log.check(column_names(carried.channels, recording.time is not None))
+    origin = carried.first_origin(carried.follow(recording.time, notes), log.next_origin if log else 0)
     forecasts, shares = _run_auto(carried, signal, first_target, progress)
-    carried.reach(recording.time)
+    carried.reach(recording.time, origin + len(rows) + int(recording.dropped.sum()))
 
     comparisons, names = [], [*BASELINES, "auto"]
     for index, horizon in enumerate(carried.horizons):
@@ -128,10 +134,15 @@ def forecast_recording(recording: Recording, request: Request, resume: Path | No
 
         models = {**BASELINES, "auto": lambda *_, index=index: forecasts.ahead[:, index]}
         comparisons.append(compare(signal, horizon, models, first_target, carried.channels.orientation, announce))
-    return Outcome(recording, carried, signal, rows, forecasts, comparisons, shares, notes.lines)
+    return Outcome(recording, carried, signal, rows, forecasts, comparisons, shares, notes.lines, origin)
 
 
 def forecast_file(
-    path: Path, request: Request, resume: Path | None = None, progress: Progress = lambda stage, share: None
+    path: Path,
+    request: Request,
+    resume: Path | None = None,
+    progress: Progress = lambda stage, share: None,
+    log: ForecastLog | None = None,
 ) -> Outcome:
-    return forecast_recording(read_with(path, request.choose, Notes(), **request.reading), request, resume, progress)
+    recording = read_with(path, request.choose, Notes(), **request.reading)
+    return forecast_recording(recording, request, resume, progress, log)

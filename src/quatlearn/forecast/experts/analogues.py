@@ -8,9 +8,13 @@ from typing import Any
 import numpy as np
 
 from quatlearn._core.checks import Array
-from quatlearn._core.compiling import inlined, kernel
-from quatlearn._core.simd import LANES, aligned_zeros, fma, load, smallest, splat, store, total
-from quatlearn.forecast.intake import TINY, Block
+from quatlearn._core.compiling import inlined
+from quatlearn._core.parts import Matrix, Padded, Scratch, Vector, Working
+from quatlearn._core.simd import LANES, fma, load, padded_zeros, smallest, splat, store, total
+from quatlearn.forecast.experts.base import Expert
+from quatlearn.stream.level import TINY
+from quatlearn.stream.rings import at
+from quatlearn.stream.stream import Stream
 
 REACH = 2048  # how far back a match may lie, in samples
 _STRIDE = 2  # matches are sought at every second sample, and followed in between
@@ -85,47 +89,35 @@ def _follow_matches(
     return total(weights)
 
 
-@kernel
-def _run_analogues(
-    block: Block,
-    horizons: Array,
-    scales: Array,
-    sums: Array,
-    forecasts: Array,
-    first: int,
-    past: Array,
-    moments: Array,
-    distances: Array,
-    nearest: Array,
-) -> None:
-    length = past.shape[1] // 2
-    for t in range(len(block.path)):
-        seen = block.start + t
-        now = length - 1 - seen % length  # the ring runs backwards and is written twice, so lags are contiguous
-        for c in range(len(past)):
-            past[c, now] = past[c, now + length] = block.path[t, c]
-            rate = max(1 / (seen + 1), 0.002)
-            moments[0, c] += rate * (block.path[t, c] - moments[0, c])
-            moments[1, c] += rate * ((block.path[t, c] - moments[0, c]) ** 2 - moments[1, c]) + TINY
-            scales[c] = 1 / np.sqrt(moments[1, c] + 1e-20 * moments[0, c] ** 2)
-        if seen % _STRIDE == 0:
-            _compare(past, now, scales, distances, nearest)
-        for index in range(len(horizons)):
-            weight = _follow_matches(past, now, horizons[index], min(seen - 8, REACH), distances, nearest, sums)
+class Analogues(Expert):
+    past: Working[Matrix]
+    moments: Working[Matrix]
+    distances: Working[Vector]
+    nearest: Working[Vector]
+    scales: Scratch[Vector]
+    sums: Scratch[Padded[Matrix]]
+
+    def __init__(self, stream: Stream, horizon: int) -> None:
+        super().__init__(stream, horizon, ["analogue"])
+        channels = stream.channels
+        self.past, self.moments = np.zeros((channels, 2 * (REACH + LANES))), np.zeros((2, channels))
+        self.distances, self.nearest = padded_zeros(REACH), np.zeros(REACH // _GROUP)
+        self.scales, self.sums = np.zeros(channels), padded_zeros(channels, LANES)
+
+    def run(self, n: int) -> None:
+        past, moments, length = self.past, self.moments, self.past.shape[1] // 2
+        for t in self.stream.samples(n):
+            now = length - 1 - t % length  # the ring runs backwards and is written twice, so lags are contiguous
+            path, rate = at(self.stream.path, t), max(1 / (t + 1), 0.002)
             for c in range(len(past)):
-                forecasts[t, index, c, first] = total(load(sums, (c, 0))) / weight if weight else 0.0
-
-
-class Analogues:
-    def __init__(self, horizons: Array, channels: int) -> None:
-        self.kinds, self._horizons = ["analogue"], horizons
-        self.state = {
-            "past": np.zeros((channels, 2 * (REACH + LANES))),
-            "moments": np.zeros((2, channels)),
-            "distances": aligned_zeros(REACH),
-            "nearest": np.zeros(REACH // _GROUP),
-        }
-        self._scratch = np.zeros(channels), aligned_zeros(channels, LANES)
-
-    def run(self, block: Block, forecasts: Array, first: int) -> None:
-        _run_analogues(block, self._horizons, *self._scratch, forecasts, first, **self.state)
+                past[c, now] = past[c, now + length] = path[c]
+                moments[0, c] += rate * (path[c] - moments[0, c])
+                moments[1, c] += rate * ((path[c] - moments[0, c]) ** 2 - moments[1, c]) + TINY
+                self.scales[c] = 1 / np.sqrt(moments[1, c] + 1e-20 * moments[0, c] ** 2)
+            if t % _STRIDE == 0:
+                _compare(past, now, self.scales, self.distances, self.nearest)
+            weight = _follow_matches(
+                past, now, self.horizon, min(t - 8, REACH), self.distances, self.nearest, self.sums
+            )
+            for c in range(len(past)):
+                self.issue(t, c, 0, total(load(self.sums, (c, 0))) / weight if weight else 0.0)

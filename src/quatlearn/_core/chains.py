@@ -1,0 +1,74 @@
+"""Stages, which are parts with one job, and chains of them. Each class of stage is compiled and cached alone."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from typing import Any, Self
+
+import numpy as np
+from numba import types
+
+from quatlearn._core.compiling import kernel
+from quatlearn._core.internals import c_address
+from quatlearn._core.parts import IndexTable, Indices, Part
+from quatlearn._core.structs import call, copy_bytes
+
+
+@cache
+def _compiled(stage: Any) -> tuple[Callable[..., Any], int]:
+    entry = kernel(stage.run, no_cpython_wrapper=True)
+    return entry, c_address(entry, stage.numba_type, types.int64)
+
+
+class Stage(Part):
+    """A part whose `run(n)` deals with the next n rows. Kernels reach it through `call`, whatever its class."""
+
+    entry: int
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        stage = super().__new__(cls)
+        stage.entry = _compiled(cls)[1]  # type: ignore[arg-type]
+        return stage
+
+    def run(self, n: int) -> None:
+        raise NotImplementedError
+
+
+@kernel
+def run_compiled(address: int, n: int) -> None:
+    """The way from Python into any stage."""
+    call(address, n)
+
+
+class Chain(Stage):
+    """Stages in order. They are wired by the arrays that they share, so a new combination compiles nothing."""
+
+    addresses: Indices
+
+    def __init__(self, stages: Mapping[str, Stage]) -> None:
+        self.stages = dict(stages)
+        self.addresses = np.array([stage.address for stage in stages.values()], np.int64)
+
+    def children(self) -> dict[str, Part]:
+        return dict(self.stages)
+
+    def run(self, n: int) -> None:
+        for address in self.addresses:
+            call(address, n)
+
+
+TAKE, RESTORE = 0, 1
+
+
+class Backup(Stage):
+    """A spare copy of the learnt and working fields of some parts. It runs with TAKE or RESTORE in the place of n."""
+
+    table: IndexTable  # for each field: its address, its copy's address, and its size in bytes
+
+    def __init__(self, parts: Iterable[Part]) -> None:
+        places, sizes = np.array([region for part in parts for region in part.regions()]).T
+        self.spare = np.empty(sizes.sum(), np.uint8)  # the system provides the memory only once it is used
+        self.table = np.column_stack([places, self.spare.ctypes.data + sizes.cumsum() - sizes, sizes])
+
+    def run(self, n: int) -> None:
+        for row in self.table:
+            copy_bytes(row[1 - n], row[n], row[2])

@@ -1,0 +1,50 @@
+"""Saving a live forecaster as it goes, and at the end."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from quatlearn.cli.workflow.carry import Carried
+from quatlearn.cli.workflow.stopping import undivided
+
+# Seconds between two saves. The wait is a tenth of the run so far, which spares the flash memory of a small logger.
+SHORTEST_WAIT, LONGEST_WAIT = 2.0, 300.0
+
+
+class Checkpoints:
+    def __init__(self, carried: Carried, path: Path, remark: Callable[[str], None]) -> None:
+        self._carried, self._path, self._remark = carried, path, remark
+        self._saved, self._ended = carried.forecaster.samples_seen, threading.Event()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """However the block ends, what has been learnt by then is saved."""
+        thread = threading.Thread(target=self._keep_saving, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            with undivided():
+                self._ended.set()
+                thread.join()
+                if not self._save():
+                    self._remark(f"Too few rows came to learn from, so {self._path} stays as it was.")
+
+    def _keep_saving(self) -> None:
+        start = time.monotonic()
+        while not self._ended.wait(min(max((time.monotonic() - start) / 10, SHORTEST_WAIT), LONGEST_WAIT)):
+            try:
+                self._save()
+            except OSError as error:  # the forecasts matter more, and the disk may have room again later
+                self._remark(f"Could not save {self._path}: {error.strerror}.")
+
+    def _save(self) -> bool:
+        """False if rows are left unsaved, since a forecaster that has learnt nothing must not replace one that has."""
+        with self._carried.lock:
+            seen = self._carried.forecaster.samples_seen
+            if seen > self._saved and (self._carried.has_learnt or not self._path.exists()):
+                self._carried.save(self._path)
+                self._saved = seen
+            return seen == self._saved

@@ -1,0 +1,50 @@
+"""What an expert is, and where its forecasts go."""
+
+from collections.abc import Mapping, Sequence
+
+from quatlearn._core.chains import Stage
+from quatlearn._core.parts import Cube, Padded, Part, Working
+from quatlearn._core.simd import padded_zeros
+from quatlearn.stream.rings import at, ring_length
+from quatlearn.stream.stream import Stream
+
+
+class Panel(Part):
+    """The forecasts of several experts, kept until their outcomes are known."""
+
+    forecasts: Working[Padded[Cube]]  # a ring of (channels, seats)
+
+    def __init__(self, stream: Stream, horizon: int, experts: Mapping[str, "Expert"], taken: Sequence[str] = ()):
+        """The first seats may be `taken`. Unless something writes there, they forecast no change."""
+        self.seats, self.kinds = list(taken), list(taken)
+        for name, expert in experts.items():
+            expert.panel, expert.first = self, len(self.seats)
+            self.seats += [f"{name} {label}".strip() for label in expert.labels]
+            self.kinds += expert.kinds
+        self.forecasts = padded_zeros(ring_length(horizon), stream.channels, len(self.seats))
+
+
+class Expert(Stage):
+    """Forecasts how much each channel will change from sample t to t + horizon.
+
+    A subclass declares its state as fields, makes its arrays in `__init__`, and writes `run(n)`, which is compiled
+    by Numba and may allocate nothing. For each t in `self.stream.samples(n)` it reads the stream up to t, no further
+    back than the horizon or `Stream.REACH` samples, and calls `issue` for every channel.
+
+    Attributes:
+        kinds: A name for each of the forecasts that it makes. `Forecaster.shares` adds up those of one name.
+        labels: The same, but different from each other.
+    """
+
+    stream: Stream
+    horizon: int
+    panel: Panel
+    first: int  # of its seats
+
+    def __init__(self, stream: Stream, horizon: int, kinds: Sequence[str] = (), labels: Sequence[str] = ()) -> None:
+        self.stream, self.horizon, self.kinds = stream, horizon, list(kinds or [type(self).__name__])
+        self.labels = list(labels or (map(str, range(len(kinds))) if len(kinds) > 1 else [""]))
+
+    def issue(self, t: int, channel: int, which: int, change: float) -> None:
+        """Give forecast number `which` for a channel."""
+        at(self.panel.forecasts, t)[channel, self.first + which] = change

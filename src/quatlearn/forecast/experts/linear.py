@@ -1,0 +1,150 @@
+"""The linear experts: ridge regressions of the coming change on the level and the last steps.
+
+A bank keeps one set of normal equations at one rate of forgetting. Every structure and every number of
+lags is solved from those.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from quatlearn._core.chains import Chain
+from quatlearn._core.checks import Array
+from quatlearn._core.parts import Cube, Indices, Matrix, Padded, Scratch, Vector, Working
+from quatlearn._core.simd import LANES, fma, four_totals, lane, lane_mask, load, padded_zeros, splat, store
+from quatlearn._core.structs import call
+from quatlearn.forecast.experts.base import Expert
+from quatlearn.learners.ridge import FADED, Equations, Fit, Workspace
+from quatlearn.linearity import symmetries
+from quatlearn.stream.rings import Lags, at, ring
+from quatlearn.stream.stream import Stream
+
+
+class Design(NamedTuple):
+    forgetting: float
+    ridge: float  # in samples' worth of shrinkage per lag
+    refit: int  # the longest wait between two solutions, in samples
+    lags: dict[str, tuple[int, ...]]  # for each structure, rising
+
+
+DESIGNS = {
+    "slow": Design(0.9999, 0.01, 1024, {"wide": (1, 4, 12, 40), "per-axis": (4, 12, 40), "shared": (12, 40)}),
+    "medium": Design(0.997, 0.01, 64, {"wide": (2, 8, 32), "per-axis": (2, 8, 32), "strict": (2, 8)}),
+    "fast": Design(0.98, 1.0, 8, {"wide": (2, 5), "shared": (2, 5)}),
+}
+
+MAX_REGRESSOR = 640  # many sensors get fewer lags
+BROKEN = 1e-4  # the weight of a row whose lags reach across a break
+LONGEST_MEAN = 0.999  # the forgetting of the mean that the level is measured from, at most
+
+
+def systems_of(structure: str, channels: int, width: int) -> list[tuple[Array, Array]]:
+    """The picks and signs of each `Fit` that a structure needs."""
+    every, ones = np.arange(channels), np.ones(channels)
+    if structure == "wide":
+        return [(every[None], ones[None])]
+    if structure == "per-axis":
+        return [(every[None, [channel]], ones[None, :1]) for channel in every]
+    if structure == "shared":
+        return [(every[:, None], ones[:, None])]
+    numbered = np.pad(every.reshape(-1, width) + 1, [(0, 0), (4 - width, 0)])  # 0 for a real part that is not there
+    turned = np.array([(numbered @ turn.T).ravel() for turn in symmetries("strict")])
+    return [(np.maximum(np.abs(turned) - 1, 0), np.sign(turned))]
+
+
+class LinearBank(Expert):
+    equations: Equations
+    fits: Chain
+    steps: Lags
+    refit: int
+    sizes: Indices  # of each model's regressor
+    mask: Vector
+    levels: Working[Matrix]  # a ring of the distance from the running mean
+    next_refit: Working[int]  # in rows of the equations
+    coefficients: Working[Padded[Cube]]  # (models, channels, regressor)
+    bounds: Working[Vector]
+    regressor: Scratch[Vector]
+
+    def __init__(self, stream: Stream, horizon: int, design: Design) -> None:
+        models = [(structure, lags) for structure, counts in design.lags.items() for lags in counts]
+        super().__init__(stream, horizon, [model[0] for model in models], ["{} {}".format(*model) for model in models])
+        channels = stream.channels
+        blocks = np.array([min(lags + 1, MAX_REGRESSOR // channels) for _, lags in models])
+        self.refit, self.sizes, size = design.refit, blocks * channels, blocks.max() * channels
+        self.equations = Equations(design.forgetting, channels, blocks.max())
+        self.steps, self.levels = Lags(channels, blocks.max(), horizon + 1), ring(horizon + 1, channels)
+        self.coefficients = padded_zeros(len(models), channels, size)
+        self.mask, self.bounds, self.regressor = lane_mask(size), padded_zeros(size), padded_zeros(size)
+
+        room, fits = Workspace(2 * size, 2 * channels), {}
+        for structure, counts in design.lags.items():
+            own = slice(first := self.kinds.index(structure), first + len(counts))
+            for index, copies in enumerate(systems_of(structure, channels, stream.width)):
+                fit = Fit(self.equations, room, design.ridge, copies, blocks[own].tolist(), self.coefficients[own])
+                fits[f"{structure} {index}"] = fit
+        self.fits = Chain(fits)
+
+    def settle(self) -> None:
+        self.next_refit = 0
+
+    def take_in(self, t: int) -> None:
+        keep = min(self.equations.forgetting, LONGEST_MEAN, 1 - 1 / (t + 1))
+        for c in range(self.stream.channels):
+            step = self.stream.change(t, 1, c)
+            level = keep * (at(self.levels, t - 1)[c] + step)
+            at(self.levels, t)[c] = level if level**2 > FADED else 0.0
+            self.steps.put(t, c, step)
+
+    def gather(self, t: int, regressor: Array, factor: float) -> None:
+        """The regressor of sample t: the level, and then the steps from the newest on."""
+        channels, start = self.stream.channels, self.steps.start(t)
+        for c in range(channels):
+            regressor[c] = factor * at(self.levels, t)[c]
+        for slot in range(channels, len(self.mask) - LANES + 1, LANES):
+            store(regressor, slot, factor * load(self.steps.values, start + slot - channels))
+        for slot in range(len(self.mask) - (len(self.mask) - channels) % LANES, len(self.mask)):
+            regressor[slot] = factor * self.steps.values[start + slot - channels]
+
+    def learn(self, t: int) -> None:
+        """From the forecast whose outcome is sample t."""
+        equations, channels, origin = self.equations, self.stream.channels, t - self.horizon
+        weight = 1.0 if at(self.stream.unbroken, origin) >= len(self.mask) // channels else BROKEN
+        row, root = equations.pending[equations.waiting], equations.next_root(weight)
+        self.gather(origin, row, root)
+        for c in range(channels):
+            row[len(self.mask) + c] = root * self.stream.change(t, self.horizon, c)
+        is_due = equations.rows + 1 >= self.next_refit
+        equations.count_row(weight, is_due)
+        if is_due:
+            equations.measure()
+            for slot in range(len(self.bounds)):
+                self.bounds[slot] = math.sqrt(equations.sums[slot, slot])
+            call(self.fits, 1)
+            self.next_refit = equations.rows + min(self.refit, 1 + equations.rows // 16)
+
+    def predict(self, t: int) -> None:
+        regressor, weights, last = self.regressor, self.coefficients, self.stream.channels - 1
+        self.gather(t, regressor, 1.0)
+        # No element may exceed all that the fit has seen of it. Its weight may be mere noise, scaled up.
+        for slot in range(0, len(regressor), LANES):
+            bound = load(self.bounds, slot)
+            store(regressor, slot, max(min(load(regressor, slot), bound), 0.0 - bound))
+        for model in range(len(self.sizes)):
+            for a in range(0, last + 1, 4):  # four channels at a time; the last may repeat
+                b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+                y0 = y1 = y2 = y3 = splat(0.0)
+                for slot in range(0, self.sizes[model], LANES):
+                    z = load(regressor, slot)
+                    y0, y1 = fma(load(weights, (model, a, slot)), z, y0), fma(load(weights, (model, b, slot)), z, y1)
+                    y2, y3 = fma(load(weights, (model, c, slot)), z, y2), fma(load(weights, (model, d, slot)), z, y3)
+                changes = four_totals(y0, y1, y2, y3)
+                for k in range(4):
+                    self.issue(t, min(a + k, last), model, lane(changes, k))
+
+    def run(self, n: int) -> None:
+        for t in self.stream.samples(n):
+            self.take_in(t)
+            if self.stream.is_known(t, self.horizon):
+                self.learn(t)
+            self.predict(t)

@@ -1,0 +1,101 @@
+"""What the learners of a linear map share, and the stage that runs a filter."""
+
+from typing import Any
+
+import numpy as np
+
+from quatlearn._core.chains import Stage
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined
+from quatlearn._core.parts import Cube, Learnt, Matrix, Padded, Part, Scratch, Vector
+from quatlearn._core.simd import LANES, fma, four_totals, lane, load, load_four, padded_zeros, splat, store
+from quatlearn.stream.delay_line import DelayLine
+from quatlearn.stream.engine import Port
+
+
+@inlined
+def apply(weights: Array, first: int, regressor: Array) -> Any:
+    """The products of the regressor with four rows of weights, from `first` on."""
+    y0 = y1 = y2 = y3 = splat(0.0)
+    for slot in range(0, len(regressor), LANES):
+        z = load(regressor, slot)
+        y0, y1 = fma(load(weights, (first, slot)), z, y0), fma(load(weights, (first + 1, slot)), z, y1)
+        y2, y3 = fma(load(weights, (first + 2, slot)), z, y2), fma(load(weights, (first + 3, slot)), z, y3)
+    return four_totals(y0, y1, y2, y3)
+
+
+@inlined
+def copy_rows(source: Array, destination: Array) -> None:
+    """From one padded matrix to another."""
+    for row in range(len(source)):
+        for slot in range(0, source.shape[1], LANES):
+            store(destination, (row, slot), load(source, (row, slot)))
+
+
+class Lesson(Part):
+    """One regressor, with the error that a learner's weights make on it."""
+
+    regressor: Scratch[Vector]
+    error: Scratch[Vector]
+    weight: Scratch[float]  # 1 for an ordinary sample
+    is_copy: Scratch[bool]  # a symmetric copy of the lesson before, so no time has passed
+    count: Scratch[int]  # the samples that have been taught, with this one; at 1, a learner starts afresh
+    inverse_levels: Scratch[Vector]  # one over the usual power of each element of the regressor
+    loudness: Scratch[float]  # the regressor's energy, with each element measured by its level
+    unexplained: Scratch[float]  # the usual error's power, as a share of the target's
+
+    def __init__(self, size: int, outputs: int) -> None:
+        self.regressor, self.inverse_levels, self.error = padded_zeros(size), padded_zeros(size), padded_zeros(outputs)
+
+
+class Learner(Stage):
+    """A free real matrix, which `run` improves from the lesson in hand."""
+
+    lesson: Lesson
+    weights: Learnt[Padded[Matrix]]  # (outputs, regressor), the newest tap first
+    gain: Scratch[Vector]
+    doubt: Vector  # for each element of the regressor, a number that grows as the learner knows less of its weights
+    prior: Scratch[Vector]  # one over the doubt that it started with
+    sheds_noise: bool  # whether it unlearns at once, when the input is back, what it made of the noise without it
+
+    def __init__(self, lesson: Lesson) -> None:
+        self.lesson, self.gain = lesson, padded_zeros(len(lesson.regressor))
+        self.prior = padded_zeros(len(lesson.regressor))
+        self.weights = padded_zeros(len(lesson.error), len(lesson.regressor))
+
+    def move(self, scale: float) -> None:
+        """Add the error times the gain, times `scale`, to the weights."""
+        weights = self.weights
+        for first in range(0, len(weights), 4):
+            push = scale * load_four(self.lesson.error, first)
+            for slot in range(0, weights.shape[1], LANES):
+                gain = load(self.gain, slot)
+                for row in range(4):
+                    at = first + row, slot
+                    store(weights, at, fma(splat(lane(push, row)), gain, load(weights, at)))
+
+
+class FilterStage(Stage):
+    """Estimates the targets from a delay line, and learns."""
+
+    port: Port
+    line: DelayLine
+    width: int  # of a target sensor in the caller's rows
+    keep: float  # the share of each weight that survives an update
+    trace: Scratch[Padded[Cube]]  # unless empty, it gets the weights after each sample, and behind each row its offset
+    trace_start: Scratch[int]  # the sample of its first row
+
+    def __init__(self, line: DelayLine, width: int, leakage: float) -> None:
+        self.port, self.line, self.width, self.keep = line.port, line, width, 1 - leakage
+        self.trace = NO_TRACE
+
+    def weights_in_use(self) -> Array:
+        raise NotImplementedError
+
+    def leak(self, weights: Array) -> None:
+        for row in range(len(weights)):
+            for slot in range(0, weights.shape[1], LANES):
+                store(weights, (row, slot), load(weights, (row, slot)) * self.keep)
+
+
+NO_TRACE = np.zeros((1, 1, LANES))[:0]

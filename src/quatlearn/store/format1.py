@@ -1,0 +1,22 @@
+"""From format 1 to 2. A migration works on arrays alone and imports no model, so no old algorithm stays alive.
+
+The batch models are the same in both. A streaming model of format 1 is a dump of its working arrays, from which its
+learnt quantities and its last samples are taken.
+"""
+
+from typing import Any
+
+from quatlearn.store.format1_filters import migrate_filter
+from quatlearn.store.format1_forecaster import migrate_forecaster
+
+
+def migrate(description: dict[str, Any]) -> dict[str, Any]:
+    kind, params, state = description["$model"], description["params"], description["state"]
+    if kind == "FilterBank":
+        members = [migrate({**params["template"], "state": member}) for member in state.get("members", [])]
+        state = {"members": [{"params": {}, "state": member["state"]} for member in members]} if members else {}
+        params = {**params, "template": migrate(params["template"])}
+    elif state and kind not in ("LinearRegression", "QuaternionMLP"):
+        state = migrate_forecaster(params, state) if kind == "Forecaster" else migrate_filter(kind, params, state)
+        state["learnt"] = {name: {"version": 1, **quantities} for name, quantities in state["learnt"].items()}
+    return {"$model": kind, "params": params, "state": state}

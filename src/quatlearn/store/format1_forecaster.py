@@ -1,0 +1,80 @@
+"""The forecaster of format 1: one ensemble for all sensors and horizons."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from quatlearn._core.checks import Array
+
+_INTAKE = "seen value path low high power peak moves missing still doubted"
+_FORGETTING = {"slow": 0.9999, "medium": 0.997, "fast": 0.98}
+_LAGS: dict[str, dict[str, tuple[int, ...]]] = {
+    "slow": {"wide": (1, 4, 12, 40), "per-axis": (4, 12, 40), "shared": (12, 40)},
+    "medium": {"wide": (2, 8, 32), "per-axis": (2, 8, 32), "strict": (2, 8)},
+    "fast": {"wide": (2, 5), "shared": (2, 5)},
+}
+_EXPERTS = ["persistence", "means 0.5", "means 0.9", "means 0.99", "analogues"]
+_EXPERTS += [f"{bank} {kind} {lags}" for bank, kinds in _LAGS.items() for kind in kinds for lags in kinds[kind]]
+_SEATS = {"first": _EXPERTS, "second": ["mix 0", "mix 1", "mix 2"], "last": ["plain", "corrected"]}
+
+
+def _recent(state: dict[str, Any], intake: dict[str, Array], orientation: bool) -> Array:
+    """The analogue expert kept the path, backwards. It is the signal less an offset, with its gaps bridged."""
+    seen, past = state["samples_seen"], state["analogues.past"]
+    length = past.shape[1] // 2
+    rows = past[:, length - 1 - np.arange(max(seen - length, 0), seen) % length].T + intake["value"] - intake["path"]
+    for channel, (is_seen, missing) in enumerate(zip(intake["seen"], intake["missing"], strict=True)):
+        rows[max(len(rows) - int(missing), 1) if is_seen else 0 :, channel] = np.nan
+    if orientation:  # back to the sign of the latest observation
+        rows *= np.where(np.prod(state["unflipper.last"], axis=0).sum(axis=1) < 0, -1, 1).repeat(4)
+    return rows
+
+
+def _equations(state: dict[str, Any], bank: str, channels: int, index: int) -> dict[str, Any]:
+    waiting, rows, _, weight = state[f"{bank}.status"].tolist()
+    sums, pending = state[f"{bank}.equations"], state[f"{bank}.pending"][: int(waiting)]
+    size = min(max(map(max, _LAGS[bank].values())) + 1, 640 // channels) * channels
+    columns = np.r_[:size, len(sums) + index * channels + np.arange(channels)]
+    whole = (sums[:size, columns] + pending[:, :size].T @ pending[:, columns]) * _FORGETTING[bank] ** waiting
+    return {"sums": np.triu(whole), "weight": weight, "rows": int(rows)}
+
+
+def _horizon(state: dict[str, Any], channels: int, index: int) -> dict[str, Any]:
+    learnt = {f"{bank}.equations": _equations(state, bank, channels, index) for bank in _LAGS}
+    for mixer, seats in _SEATS.items():
+        scores = {f"scores of {seat}": state[f"{mixer}.scores"][:, index, :, k] for k, seat in enumerate(seats)}
+        learnt[mixer] = {"count": int(state[f"{mixer}.counts"][index]), **scores}
+    layers, powers, counts = (state[f"corrector.{name}"][index] for name in ("layers", "powers", "counts"))
+    learnt["corrector"] = {
+        "weights": layers[0],
+        "averaged": layers[1],
+        "gradient_power": layers[3],
+        "input_powers": powers[: 3 * channels],
+        "error_powers": powers[-channels:],
+        "seen": int(counts[0]),
+        "stored": int(counts[1]),
+        "replay": state["corrector.replay"][index],
+    }
+    return learnt
+
+
+def migrate_forecaster(params: dict[str, Any], state: dict[str, Any]) -> dict[str, Any]:
+    channels = math.prod(state["shape"])
+    intake = dict(zip(_INTAKE.split(), state["intake.channels"].reshape(channels, -1).T, strict=True))
+    lattices = state["intake.lattices"]
+    learnt: dict[str, Any] = {
+        "intake": {name: intake[name] for name in ("moves", "power", "peak", "low", "high")},
+        "intake.bridge": {"products": lattices[..., 0], "energies": lattices[..., 1]},
+    }
+    for index, horizon in enumerate(np.ravel(params["horizon"])):
+        learnt |= {f"ahead {horizon}.{name}": part for name, part in _horizon(state, channels, index).items()}
+        size, multiplier, count = state["widths.tracks"][index].T
+        learnt[f"intervals {horizon}"] = {"size": size, "multiplier": multiplier, "count": count}
+    recent = _recent(state, intake, params["orientation"])
+    return {
+        "layout": {"inputs": [0], "targets": state["shape"]},
+        "samples_seen": state["samples_seen"],
+        "learnt": learnt,
+        "recent": {"rows": len(recent), "inputs": np.empty((len(recent), 0)), "targets": recent},
+    }

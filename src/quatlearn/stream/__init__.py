@@ -1,0 +1,1 @@
+"""What every streaming model is built from."""

@@ -1,0 +1,176 @@
+"""The one block loop. It hands a caller's rows to a chain of stages, and undoes a call that fails."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from quatlearn._core.chains import RESTORE, TAKE, Backup, Chain, Stage, run_compiled
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import WORK_PER_CALL, kernel
+from quatlearn._core.parts import Cube, Indices, Matrix, Part, Scratch, Working, family
+from quatlearn._core.simd import LANES, all_within, load, splat
+from quatlearn._core.structs import call, pointer_to
+from quatlearn.stream.rings import BLOCK, place, ring_length
+
+FINE = -1  # in the place of the row at which a call failed
+
+
+class Port(Part):
+    """The block of the caller's rows that the stages work on. Each array is (rows, channels)."""
+
+    inputs: Scratch[Matrix]  # what is known
+    targets: Scratch[Matrix]  # what is to be estimated or forecast
+    outputs: Scratch[Matrix]
+    errors: Scratch[Matrix]  # of a filter; for a forecaster, the half-widths of its intervals, or empty
+    failed_row: Scratch[int]
+    now: Working[int]  # the number of the block's first sample
+
+    def samples(self, n: int) -> range:
+        """The numbers of the block's samples."""
+        return range(self.now, self.now + n)
+
+    def fail(self, row: int) -> None:
+        """Stop the call at this row of the block."""
+        self.failed_row = row if self.failed_row == FINE else min(row, self.failed_row)
+
+
+class Recent(Stage):
+    """Keeps the last samples as they came, for a later release to replay."""
+
+    port: Port
+    inputs: Working[Matrix]
+    targets: Working[Matrix]
+
+    def __init__(self, port: Port, rows: int, inputs: int, targets: int) -> None:
+        length = ring_length(rows, 0)
+        self.port, self.inputs, self.targets = port, np.zeros((length, inputs)), np.zeros((length, targets))
+
+    def run(self, n: int) -> None:
+        for kept, given in ((self.inputs, self.port.inputs), (self.targets, self.port.targets)):
+            for row in range(max(n - len(kept), 0), n):
+                for channel in range(kept.shape[1]):
+                    kept[place(kept, self.port.now + row), channel] = given[row, channel]
+
+
+class Engine(Part):
+    """A model's stages, with all that is needed to run, undo and save them."""
+
+    port: Port
+    chain: Chain
+    recent: Recent
+    backup: Backup
+    block: int
+    largest: float  # a value beyond this stops the call
+
+    def __init__(self, recent: Recent, stages: Mapping[str, Stage], work: int, largest: float, block: int = BLOCK):
+        """`work` is about the number of multiplications that a row takes."""
+        self.port, self.recent, self.chain = recent.port, recent, Chain(stages)
+        self.block, self.largest, self.work = block, largest, work
+        self.parts = family(self)
+        self.backup = Backup(self.parts.values())
+
+    def children(self) -> dict[str, Part]:
+        return {"port": self.port, "recent": self.recent, **self.chain.children()}
+
+    def accepts(self, rows: Array) -> bool:
+        """Looking here, a block at a time, saves reading the whole signal from memory twice. NaN passes."""
+        whole, largest = rows.size // LANES * LANES, splat(0.0)
+        for at in range(0, whole, LANES):
+            values = load(rows, (0, at))
+            largest = max(max(values, 0.0 - values), largest)
+        accepted = all_within(largest, splat(self.largest))
+        for at in range(whole, rows.size):
+            accepted &= not abs(rows.flat[at]) > self.largest
+        return accepted
+
+    def feed(self, inputs: Array, targets: Array, outputs: Array, errors: Array) -> int:
+        port = self.port
+        for first in range(0, len(targets), self.block):
+            end = min(first + self.block, len(targets))
+            if not (self.accepts(inputs[first:end]) and self.accepts(targets[first:end])):
+                return first
+            port.inputs, port.targets = inputs[first:end], targets[first:end]
+            port.outputs, port.errors = outputs[first:end], errors[first:end]
+            port.failed_row = FINE
+            call(self.chain, end - first)
+            if port.failed_row != FINE:
+                return first + port.failed_row
+            call(self.recent, end - first)
+            port.now += end - first
+        return FINE
+
+
+_engine_at = pointer_to(Engine.numba_type)
+
+
+class Rows(NamedTuple):
+    """The arrays of a call, each (engines, rows, channels)."""
+
+    inputs: Array
+    targets: Array
+    outputs: Array
+    errors: Array
+
+
+class Feed(Stage):
+    """Rows for one engine or several. It is entered once, so that neither Ctrl-C nor a failure can divide it."""
+
+    engines: Indices
+    inputs: Cube
+    targets: Cube
+    outputs: Cube
+    errors: Cube
+    backs_up: bool  # so that it can undo itself if it fails
+    is_trial: bool  # it undoes itself in any case
+    failed_engine: Scratch[int]
+    failed_row: Scratch[int]
+
+    def __init__(self, engines: Sequence[Engine], rows: Rows, backs_up: bool = False, is_trial: bool = False) -> None:
+        self.owners, self.engines = engines, np.array([engine.address for engine in engines])
+        self.inputs, self.targets, self.outputs, self.errors = rows
+        self.backs_up, self.is_trial = backs_up or is_trial, is_trial
+
+    def run(self, n: int) -> None:
+        last = 0
+        for last in range(len(self.engines)):
+            engine = _engine_at(self.engines[last])
+            if self.backs_up:
+                call(engine.backup, TAKE)
+            row = engine.feed(self.inputs[last], self.targets[last], self.outputs[last], self.errors[last])
+            self.failed_engine, self.failed_row = last, row
+            if row != FINE:
+                break
+        if self.is_trial or (self.backs_up and self.failed_row != FINE):
+            for address in self.engines[: last + 1]:
+                call(_engine_at(address).backup, RESTORE)
+
+
+_feed_at = pointer_to(Feed.numba_type)
+
+
+@kernel
+def succeeds(feed: int) -> bool:
+    """Run the feed at this address."""
+    call(feed, 0)
+    return _feed_at(feed).failed_row == FINE
+
+
+def rows_per_call(work: int) -> int:
+    """So few that Ctrl-C never waits long, and that a copy of them is small."""
+    return min(max(WORK_PER_CALL // work, 1), 65536)
+
+
+@contextmanager
+def undone_on_error(engines: Sequence[Engine], always: bool = False) -> Iterator[None]:
+    """On Ctrl-C too: the caller gets no output, so nothing may be learnt."""
+    backups = Chain({str(index): engine.backup for index, engine in enumerate(engines)})
+    run_compiled(backups.address, TAKE)
+    undo = True
+    try:
+        yield
+        undo = always
+    finally:
+        if undo:
+            run_compiled(backups.address, RESTORE)

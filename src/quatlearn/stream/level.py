@@ -1,0 +1,21 @@
+"""The running level of a power or a size, which no outlier can lift far."""
+
+import math
+from typing import Any
+
+from quatlearn._core.compiling import inlined
+
+WARM_UP = 8  # samples before anything can be called an outlier
+TINY = 1e-280  # keeps running powers clear of zero and of the slow subnormal numbers
+
+
+@inlined
+def follow(level: Any, value: Any, ceiling: Any, count: float, rate: float) -> Any:
+    """The level after its `count`th value: the plain mean at first, and later one over about 1 / `rate` values."""
+    return level + max(1 / count, rate) * (min(value, ceiling) - level)
+
+
+@inlined
+def ceiling_of(level: float, count: float, factor: float) -> float:
+    """The most that the next value may count for."""
+    return factor * level if count > WARM_UP and level > TINY else math.inf

@@ -1,0 +1,204 @@
+"""The base of every streaming model: parameters that are changed safely, one lock, and the state of format 2."""
+
+import threading
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import Any, ClassVar
+
+import numpy as np
+
+from quatlearn._core.checks import Array, whole_number
+from quatlearn._core.internals import SOURCES
+from quatlearn._core.model import Model, State, parameter_names
+from quatlearn._core.parts import Role
+from quatlearn.errors import InputError
+from quatlearn.stream.engine import Engine, Feed, Rows, rows_per_call, succeeds, undone_on_error
+
+Layout = dict[str, Any]
+
+
+class LiveModel(Model):
+    """A model that other threads may save or use while it runs. Each call waits for the one before.
+
+    Any parameter may be assigned before the first data, and those in `ADJUSTABLE` at any time.
+    """
+
+    ADJUSTABLE: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self) -> None:
+        vars(self).setdefault("_lock", threading.RLock())
+
+    _lock: Any
+
+    @property
+    @abstractmethod
+    def samples_seen(self) -> int:
+        """The number of rows taken in so far."""
+
+    @abstractmethod
+    def _has_started(self) -> bool:
+        """Whether data has fixed the shapes."""
+
+    def _settings(self) -> set[str]:
+        """The parameters of this class and its bases."""
+        return {name for kind in type(self).__mro__ if issubclass(kind, LiveModel) for name in parameter_names(kind)}
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in vars(self) or "_lock" not in vars(self) or name not in self._settings():
+            super().__setattr__(name, value)
+            return
+        with self._lock:
+            if name not in self.get_params():
+                raise AttributeError(f"{type(self).__name__} has fixed {name}")
+            if self._has_started() and name not in self.ADJUSTABLE:
+                raise AttributeError(f"{name} shapes what this model has learnt; call reset() first, or make a new one")
+            changed = type(self)(**{**self.get_params(), name: value})
+            changed._lock = self._lock
+            changed.set_state(self.get_state())
+            vars(self).update(vars(changed))
+
+
+class StreamModel(LiveModel):
+    """A chain of stages, which the first call builds for the layout of its data."""
+
+    _CAN_DIVERGE: ClassVar[bool] = False
+
+    _engine: Engine | None = None
+    _single: Any = None  # buffers and feeds for one sample at a time, made on first use
+    _layout: Any = None
+    _forgotten = 0  # rows from before a replay
+
+    @abstractmethod
+    def _build(self, layout: Any) -> Engine:
+        """The stages for a layout, which may come from a file and must be checked."""
+
+    @abstractmethod
+    def _widths(self, layout: Any) -> tuple[int, int, int]:
+        """The number of channels in a row of the inputs, of the targets, and of the outputs."""
+
+    @abstractmethod
+    def _explain(self, row: int, inputs: Array, targets: Array) -> Exception:
+        """The error to raise when the engine has stopped at `row` of these arrays."""
+
+    @property
+    def samples_seen(self) -> int:
+        """The number of rows taken in so far."""
+        with self._lock:
+            return self._forgotten + self._engine.port.now if self._engine else 0
+
+    def _has_started(self) -> bool:
+        return self._engine is not None
+
+    def _adopt(self, layout: Any, engine: Engine | None, forgotten: int = 0) -> None:
+        """In one step, which Ctrl-C cannot divide."""
+        vars(self).update(_layout=layout, _engine=engine, _forgotten=forgotten, _single=None)
+
+    def _blank_rows(self, layout: Any, count: int, engines: int = 1) -> Rows:
+        inputs, targets, outputs = self._widths(layout)
+        return Rows(*(np.full((engines, count, width), np.nan) for width in (inputs, targets, outputs, outputs)))
+
+    @contextmanager
+    def _started(self, layout: Any) -> Iterator[Engine]:
+        """The engine for this layout, under the lock. If a first call fails, the layout stays free."""
+        with self._lock:
+            if self._engine:
+                if layout != self._layout:
+                    raise InputError(f"this model takes {self._layout}, not {layout}; reset() frees the shapes")
+                yield self._engine
+                return
+            try:
+                self._adopt(layout, engine := self._build(layout))
+                yield engine
+            except BaseException:
+                self._adopt(None, None)
+                raise
+
+    def _feed(self, engine: Engine, *rows: Array, is_trial: bool = False) -> None:
+        """Run over the inputs, targets, outputs and errors, each (rows, channels). A failure changes nothing."""
+        step, inputs, targets = rows_per_call(engine.work), rows[0], rows[1]
+        # One block is checked before it is run, and Ctrl-C cannot divide it. A backup would dwarf it.
+        is_safe = len(targets) <= min(engine.block, step) and not (self._CAN_DIVERGE or is_trial)
+        with nullcontext() if is_safe else undone_on_error([engine], is_trial):
+            for first in range(0, len(targets), step):
+                feed = Feed(
+                    [engine], Rows(*(np.ascontiguousarray(array[None, first : first + step]) for array in rows))
+                )
+                if not succeeds(feed.address):
+                    raise self._explain(first + feed.failed_row, inputs, targets)
+
+    def get_state(self) -> State:
+        with self._lock:
+            if not self._engine:
+                return {}
+            parts = {name: part for name, part in self._engine.parts.items() if name != "recent"}
+            learnt, working = (
+                {name: _copies(views) for name, part in parts.items() if (views := part.views(role))}
+                for role in (Role.LEARNT, Role.WORKING)
+            )
+            now, recent = self._engine.port.now, self._engine.recent
+            return {
+                "layout": self._layout.describe(),
+                "samples_seen": np.int64(self.samples_seen),
+                "learnt": {name: {"version": parts[name].VERSION, **own} for name, own in learnt.items()},
+                "recent": {
+                    "rows": np.int64(min(now, len(recent.inputs))),
+                    **{name: np.roll(rows, -now, axis=0) for name, rows in recent.views(Role.WORKING).items()},
+                },
+                "resume": {"revision": SOURCES, "parts": working},
+            }
+
+    def set_state(self, state: State) -> None:
+        layout, engine, forgotten = None, None, 0
+        if state:
+            try:
+                layout = self._layout_from(state["layout"])
+                engine = self._build(layout)
+                is_own = state.get("resume", {}).get("revision") == SOURCES
+                (self._resume if is_own else self._replay)(engine, layout, state)
+                _install_learnt(engine, state["learnt"], is_own)
+                forgotten = whole_number(state["samples_seen"], "samples_seen", engine.port.now) - engine.port.now
+            except InputError:
+                raise
+            except (KeyError, TypeError, AttributeError, ValueError) as error:
+                raise InputError(f"the saved state does not fit the model's parameters: {error!r}") from None
+        with self._lock:
+            self._adopt(layout, engine, forgotten)
+
+    @abstractmethod
+    def _layout_from(self, description: Any) -> Any:
+        """The reverse of the layout's `describe`."""
+
+    def _resume(self, engine: Engine, layout: Any, state: State) -> None:
+        """The code that wrote the working arrays is the code that reads them, so the model goes on bit for bit."""
+        for name, part in engine.parts.items():
+            if part is not engine.recent and (views := part.views(Role.WORKING)):
+                part.install(Role.WORKING, {field: state["resume"]["parts"][name][field] for field in views})
+        rings = {name: np.roll(state["recent"][name], engine.port.now, axis=0) for name in ("inputs", "targets")}
+        engine.recent.install(Role.WORKING, rings)
+
+    def _replay(self, engine: Engine, layout: Any, state: State) -> None:
+        """Rebuild the working arrays from the last samples. A part that is new learns from them too."""
+        recent = state["recent"]
+        count = whole_number(recent["rows"], "the number of recent rows", 0, len(recent["inputs"]))
+        rows = self._blank_rows(layout, count)
+        for name, blank in [("inputs", rows.inputs[0]), ("targets", rows.targets[0])]:
+            saved, kept = np.asarray(recent[name]), getattr(engine.recent, name).shape[1]
+            if saved.shape != (len(recent["inputs"]), kept):
+                raise InputError(f"the saved state's recent {name} do not fit the model's parameters")
+            blank[:, :kept] = saved[len(saved) - count :]
+        self._feed(engine, *(array[0] for array in rows))
+
+
+def _copies(views: dict[str, Array]) -> dict[str, Any]:
+    return {name: view.copy()[()] for name, view in views.items()}
+
+
+def _install_learnt(engine: Engine, learnt: dict[str, dict[str, Any]], is_own: bool) -> None:
+    for name, saved in learnt.items():
+        part, quantities = engine.parts[name], dict(saved)
+        if quantities.pop("version") != part.VERSION:
+            raise InputError(f"the saved state's {name!r} comes from a newer release; upgrade quatlearn")
+        part.install(Role.LEARNT, quantities)
+        if not is_own:
+            part.settle()

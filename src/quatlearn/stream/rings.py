@@ -1,0 +1,80 @@
+"""The recent past of a signal, addressed by sample number, so that it does not depend on how the rows were chunked."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numba import extending, types
+
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined
+from quatlearn._core.parts import Part, Vector, Working
+from quatlearn._core.simd import LANES, padded_zeros
+
+BLOCK = 48  # the most rows that one stage deals with before the next has its turn
+
+
+def ring_length(reach: int, block: int = BLOCK) -> int:
+    """The rows of a ring in which a stage can look `reach` rows back from any row of a block: a power of two."""
+    return 1 << (reach + block - 1).bit_length()
+
+
+def ring(reach: int, *shape: int) -> Array:
+    """Zeros for the last rows of a signal, each of the given shape."""
+    return np.zeros((ring_length(reach), *shape))
+
+
+@inlined
+def place(rows: Array, t: int) -> int:
+    """Where sample t lies in a ring."""
+    return t & (len(rows) - 1)
+
+
+def at(rows: Array, t: int) -> Any:
+    """Sample t of a ring."""
+    return rows[place(rows, t)]
+
+
+# A function without reference counts may return no view, so a kernel gets `at` as instructions.
+@extending.type_callable(at)
+def _type_at(context: Any) -> Any:
+    return lambda rows, t: rows.copy(ndim=rows.ndim - 1) if rows.ndim > 1 else rows.dtype
+
+
+@extending.lower_builtin(at, types.Array, types.Integer)
+def _lower_at(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    rows = context.make_array(signature.args[0])(context, builder, arguments[0])
+    length = builder.extract_value(rows.shape, 0)
+    index = builder.and_(arguments[1], builder.sub(length, length.type(1)))
+    unsigned = signature.return_type(signature.args[0], types.uintp)  # needs no test for wrapping
+    return context.get_function(operator.getitem, unsigned)(builder, [arguments[0], index])
+
+
+class Lags(Part):
+    """A ring that runs backwards, so that the last samples up to any t lie side by side, the newest first.
+
+    Its first rows are repeated behind its end. A window may be read in whole vectors, and older samples then pad it.
+    """
+
+    channels: int
+    rows: int
+    repeated: int
+    values: Working[Vector]
+
+    def __init__(self, channels: int, window: int, reach: int = 0, block: int = BLOCK) -> None:
+        """A window is that many samples long, and may end `reach` samples before a block."""
+        self.channels, self.repeated = channels, window + -(-LANES // channels)
+        self.rows = ring_length(reach + self.repeated, block)
+        self.values = padded_zeros((self.rows + self.repeated) * channels)
+
+    def start(self, t: int) -> int:
+        """Where in `values` the window that ends with sample t begins."""
+        return (-t & (self.rows - 1)) * self.channels
+
+    def twin(self, start: int) -> int:
+        """The second place of the sample at `start`, which is the same unless that is repeated."""
+        return start + self.rows * self.channels if start < self.repeated * self.channels else start
+
+    def put(self, t: int, channel: int, value: float) -> None:
+        start = self.start(t)
+        self.values[start + channel] = self.values[self.twin(start) + channel] = value
