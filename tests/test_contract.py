@@ -23,9 +23,13 @@ MODELS = {
     "NQLMS": (lambda: ql.NQLMS(3, huber=2), (4,)),
     "QRLS": (lambda: ql.QRLS(3), (4,)),
     "wide QRLS": (lambda: ql.QRLS(2, 0.99, "wide", intercept=True), (2, 3)),
+    "scalar NQLMS": (lambda: ql.NQLMS(5), (1,)),
+    "complex QRLS": (lambda: ql.QRLS(3), (2,)),
     "FilterBank": (lambda: ql.FilterBank(ql.NQLMS(2)), (3, 4)),
     "Forecaster": (lambda: ql.Forecaster(3), (4,)),
     "Forecaster of sensors": (lambda: ql.Forecaster([1, 7]), (2, 3)),
+    "Forecaster of one channel": (lambda: ql.Forecaster(2), (1,)),
+    "Forecaster of many sensors": (lambda: ql.Forecaster(2, experts=["means"]), (7, 3)),
     "Forecaster of orientations": (lambda: ql.Forecaster(2, orientation=True), (4,)),
 }
 
@@ -62,12 +66,12 @@ def arguments(model, x):
 
 @pytest.mark.parametrize("check", ql.testing.CHECKS, ids=lambda check: check.__name__)
 def test_the_public_checks(make, signal, check):
-    signal[100], signal[200:215, ..., 1], signal[500, ..., 2] = np.nan, np.nan, 20
+    signal[100], signal[200:215, ..., -1], signal[500, ..., 0] = np.nan, np.nan, 20
     check(make, arguments(make(), signal))
 
 
 def test_a_file_resumes_bit_for_bit(make, signal, tmp_path):
-    signal[100], signal[200:215, ..., 1], signal[500, ..., 2] = np.nan, np.nan, 20
+    signal[100], signal[200:215, ..., -1], signal[500, ..., 0] = np.nan, np.nan, 20
     ql.testing.check_chunking(make, arguments(make(), signal), lambda model: through_file(model, tmp_path))
 
 
@@ -128,9 +132,6 @@ def test_numpy_quaternion_arrays_work(make, signal):
         assert_array_equal(
             output, twin.run(signal) if isinstance(twin, ql.Forecaster) else twin.run(signal, signal).output
         )
-    else:
-        with pytest.raises(ql.InputError):
-            run(make(), signal[..., :2])
 
 
 @pytest.mark.parametrize("rows", [0, 1, 3, 4])
@@ -138,6 +139,8 @@ def test_few_rows_are_samples_not_components(make, signal, rows):
     assert_array_equal(run(make(), signal[:rows]), run(make(), signal)[:rows], strict=True)
 
 
-def test_a_lone_vector_is_not_taken_for_a_signal(make):
-    with pytest.raises(ql.InputError):
-        run(make(), np.ones(4))
+@pytest.mark.parametrize("shape", [(3, 5000), (4, 60), (3, 2, 5000)])
+def test_a_transposed_array_is_refused_with_its_cause(make, shape):
+    if not isinstance(make(), ql.FilterBank):  # whose second axis may well be long
+        with pytest.raises(ql.InputError, match="time must be the first axis"):
+            run(make(), np.ones(shape))

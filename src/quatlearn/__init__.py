@@ -15,7 +15,7 @@ _EXPORTS = {
     "embedding": ["delay_embed", "forecast_pairs"],
     "errors": ["DivergenceError", "InputError", "ReadWarning"],
     "estimators": ["LinearRegression"],
-    "filters": ["HRQLMS", "IQLMS", "NQLMS", "QLMS", "QRLS", "FilterBank", "GenericQLMS"],
+    "filters": ["HRQLMS", "IQLMS", "NQLMS", "QLMS", "QRLS", "Canceller", "FilterBank", "GenericQLMS", "cancel"],
     "forecast": ["Forecaster"],
     "forecast.evaluation": ["evaluate"],
     "io.models": ["load", "save"],

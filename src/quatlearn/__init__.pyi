@@ -30,8 +30,10 @@ from quatlearn.filters import IQLMS as IQLMS
 from quatlearn.filters import NQLMS as NQLMS
 from quatlearn.filters import QLMS as QLMS
 from quatlearn.filters import QRLS as QRLS
+from quatlearn.filters import Canceller as Canceller
 from quatlearn.filters import FilterBank as FilterBank
 from quatlearn.filters import GenericQLMS as GenericQLMS
+from quatlearn.filters import cancel as cancel
 from quatlearn.forecast import Forecaster as Forecaster
 from quatlearn.forecast.evaluation import evaluate as evaluate
 from quatlearn.io.models import load as load

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_floats, as_quaternions, one_of, widen
+from quatlearn._core.checks import Array, as_quaternions, in_named_order, one_of, widen
 from quatlearn.errors import InputError
 
 UNITS = np.eye(4)
@@ -50,7 +50,7 @@ def inverse(q: ArrayLike) -> Array:
 
 def rotate(q: ArrayLike, by: ArrayLike) -> Array:
     """by q by^-1: Xu's q^mu, Jahanchahi (2). `q` may also hold 3-D vectors, and keeps its width."""
-    vectors = as_floats(q, "q")
+    vectors = in_named_order(q, "q")
     if vectors.shape[-1:] == (3,):
         return rotate(widen(vectors), by)[..., 1:]
     return multiply(multiply(by, vectors), inverse(by))

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_quaternions
+from quatlearn._core.checks import Array, as_quaternions, named_order
 
 if TYPE_CHECKING:
     from scipy.spatial.transform import Rotation
 
 
 def from_scalar_last(q: ArrayLike) -> Array:
-    """(x, y, z, w), as ROS, Unity and SciPy have it, to (w, x, y, z)."""
-    return np.roll(as_quaternions(q, "q"), 1, axis=-1)
+    """(x, y, z, w), as ROS, Unity and SciPy have it, to (w, x, y, z). Named columns go by their names."""
+    return np.roll(as_quaternions(q, "q"), 0 if named_order(q) else 1, axis=-1)
 
 
 def to_scalar_last(q: ArrayLike) -> Array:

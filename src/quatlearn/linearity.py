@@ -1,5 +1,7 @@
 """Strictly, semi-widely and widely linear maps as real 4 x 4 blocks with 4, 8 or 16 free weights."""
 
+from functools import cache
+
 import numpy as np
 
 from quatlearn._core.checks import Array, one_of
@@ -27,10 +29,13 @@ def from_blocks(blocks: Array, linearity: str) -> Array:
     return np.tensordot(blocks, BASIS[: involution_count(linearity)], axes=([-2, -1], [2, 3])) / 4
 
 
+@cache
 def symmetries(linearity: str) -> Array:
     """The matrices (count, 4, 4) of x -> x u for the units u that a map of this linearity lets through.
 
     A map is strictly linear if f(x u) = f(x) u for u = 1, i, j, k, and semi-widely linear if that holds
     for u = 1, i. So a free real map that is fitted to every pair (x u, d u) comes out with that linearity.
     """
-    return right_matrix(UNITS[: 4 // involution_count(linearity)])
+    turns = right_matrix(UNITS[: 4 // involution_count(linearity)])
+    turns.flags.writeable = False
+    return turns

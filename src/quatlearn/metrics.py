@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_floats, as_quaternions
+from quatlearn._core.checks import Array, as_floats, as_quaternions, column_names, named_order
 from quatlearn.algebra import conjugate, multiply
 from quatlearn.errors import InputError
 
@@ -12,6 +12,9 @@ def _complete_rows(actual: ArrayLike, predicted: ArrayLike) -> tuple[Array, Arra
     truth, guess = as_floats(actual, "actual"), as_floats(predicted, "predicted")
     if truth.shape != guess.shape or truth.ndim == 0:
         raise InputError(f"actual and predicted must have one shape, not {truth.shape} and {guess.shape}")
+    names, others = column_names(actual), column_names(predicted)
+    if names and sorted(set(names)) == sorted(others):
+        guess = guess[:, [others.index(name) for name in names]]
     if np.isinf(truth).any() or np.isinf(guess).any():
         raise InputError("infinity cannot be scored; mark missing values with NaN")
     complete = ~(np.isnan(truth) | np.isnan(guess)).any(axis=tuple(range(1, truth.ndim)))
@@ -39,9 +42,19 @@ def rmse(actual: ArrayLike, predicted: ArrayLike) -> float:
     return float(np.sqrt((squares.sum(axis=-1) if squares.ndim > 1 else squares).mean()))
 
 
+def angles_between(p: Array, q: Array) -> Array:
+    """The angle of the rotation from each p to its q, in degrees."""
+    turn = multiply(conjugate(p), q)
+    return np.degrees(2 * np.arctan2(np.linalg.norm(turn[..., 1:], axis=-1), np.abs(turn[..., 0])))
+
+
 def angle_error(actual: ArrayLike, predicted: ArrayLike) -> float:
-    """The root mean square angle between two series of orientations, in degrees. q and -q are alike."""
-    truth, guess = _complete_rows(as_quaternions(actual, "actual"), predicted)
-    turn = multiply(conjugate(truth), guess)
-    angles = 2 * np.arctan2(np.linalg.norm(turn[..., 1:], axis=-1), np.abs(turn[..., 0]))
-    return float(np.degrees(np.sqrt(np.square(angles).mean())))
+    """The root mean square angle between two series of orientations, in degrees. q and -q are alike.
+
+    A plain array beside columns named qx, qy, qz, qw may be in their order, as a forecast of them is, or scalar
+    first. The order that fits is taken.
+    """
+    readings = [(as_quaternions(actual, "actual"), as_quaternions(predicted, "predicted"))]
+    if bool(named_order(actual)) != bool(named_order(predicted)):
+        readings.append((as_floats(actual, "actual"), as_floats(predicted, "predicted")))
+    return min(float(np.sqrt(np.square(angles_between(*_complete_rows(*pair))).mean())) for pair in readings)

@@ -114,7 +114,7 @@ def check_expert(recipe: Any, horizon: int = 3, plain: bool = True) -> None:
 
 def issued(recipe: Recipe, horizon: int, signal: Array, plain: bool = False) -> Array:
     """The changes that an expert alone forecasts on a signal (n, channels), as (n, channels, its forecasts)."""
-    stream = Stream(Port(), 1, signal.shape[1], horizon + 1)
+    stream = Stream(Port(), signal.shape[1], signal.shape[1], horizon + 1)
     intake, expert = Intake(stream, ring(0, stream.channels)), recipe(stream, horizon)
     panel, forecasts = Panel(stream, horizon, {"expert": expert}), []
     for stream.port.now in range(0, len(signal), BLOCK):

@@ -37,7 +37,7 @@ def test_filter_cancels_the_noise(cli, noisy, tmp_path, curve):
         (["--method", "iqlms"], "diverged at sample"),
         (["--step", "0.1"], "--step does not apply"),
         (["--taps", "1000000"], "taps must be"),
-        (["--input", "x,y"], "--input needs 3 or 4"),
+        (["--rest", "0,0"], "rest must be one number"),
     ],
 )
 def test_filter_refuses_bad_options(cli, noisy, tmp_path, options, cause):

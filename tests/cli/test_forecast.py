@@ -14,13 +14,13 @@ from scipy.spatial.transform import Rotation
 import quatlearn as ql
 from tests.io.saved_models import FOLDER
 
-MODELS = ["persistence", "strict_ls", "var", "iqlms", "network", "auto"]
+MODELS = ["persistence", "constant_velocity", "shared", "strict_ls", "var", "iqlms", "network", "auto"]
 
 
 def test_demo_prints_every_model_and_the_next_value(cli):
     result = cli("demo")
     assert result.exit_code == 0
-    assert [line.split()[0] for line in result.stdout.splitlines()[6:12]] == MODELS
+    assert [line.split()[0] for line in result.stdout.splitlines()[6:14]] == MODELS
     assert "sample 6004" in result.stdout and "Running auto" in result.stderr
 
 
@@ -89,7 +89,11 @@ def test_orientations_are_recognised_with_their_scalar(cli, saved, tmp_path, rng
 
 def test_a_constant_signal_still_gives_valid_json(cli, saved):
     result = cli("forecast", saved(pd.DataFrame(np.ones((99, 3)), columns=list("xyz"))), "--json")
-    assert json.loads(result.stdout, parse_constant=pytest.fail)["models"]["auto"] == {"gain_db": None, "rmse": 0}
+    assert json.loads(result.stdout, parse_constant=pytest.fail)["models"]["auto"] == {
+        "gain_db": None,
+        "rmse": 0,
+        "p99": 0,
+    }
 
 
 @pytest.mark.parametrize(
@@ -97,7 +101,7 @@ def test_a_constant_signal_still_gives_valid_json(cli, saved):
     [
         (["absent.csv"], "absent.csv"),
         (["wind.csv", "--columns", "Ux,Uy,Wz"], "the columns are time, Ux, Uy, Uz, Ts"),
-        (["wind.csv", "--columns", "Ux,Uy"], "3 or 4 columns"),
+        (["wind.csv", "--columns", "Ux,Uy", "--inputs", "Uy"], "twice"),
         (["wind.csv", "--columns", "time,Ux,Uy"], "not numbers"),
         (["wind.csv", "--horizon", "0"], "horizon must be"),
         (["wind.csv", "--horizon", "1e12"], "horizon must be"),
@@ -142,9 +146,9 @@ def test_the_report_is_self_contained_and_names_stay_text(cli, frame, saved, tmp
     page = (tmp_path / "r.html").read_text("utf-8")
     assert all(name in result.stdout for name in names)
     assert "&lt;b&gt;u&lt;/b&gt;" in page and "<b>" not in page and "http" not in page and "<script" not in page
-    assert "5 rows have missing values" in page and re.search(r"beat .*VAR", page)
+    assert "5 rows have missing values" in page and re.search(r"auto beat the strongest baseline, \w+, by", page)
     pictures = [ElementTree.fromstring(base64.b64decode(code)) for code in re.findall(r'base64,([^"]+)', page)]
-    assert len(pictures) == 4 and set(names) <= set(pictures[0].itertext())
+    assert len(pictures) == 5 and set(names) <= set(pictures[2].itertext())
     header = next(csv.reader((tmp_path / "out.csv").read_text().splitlines()))
     assert header[4:8] == ["<b>u</b>", "$x^$", "'=1+1", "[red]a"]
 

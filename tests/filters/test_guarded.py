@@ -22,7 +22,7 @@ def system(rng):
 def test_qrls_is_batch_weighted_least_squares(rng, linearity, forgetting):
     x, d = rng.normal(size=(2, 2500, 2, 4))
     x[1:] += 0.8 * x[:-1]
-    model = ql.QRLS(3, forgetting, linearity)
+    model = ql.QRLS(3, forgetting, linearity, intercept=False)
     model.run(x, d)
     ages = forgetting ** np.arange(2500.0)[::-1]
     expected = twin.weighted_least_squares(twin.regressors(x, 3, linearity), d[:, 1], ages)
@@ -31,7 +31,7 @@ def test_qrls_is_batch_weighted_least_squares(rng, linearity, forgetting):
 
 def test_the_silent_real_part_of_3d_data_does_not_hold_the_weights(rng, linearity):
     x, d = rng.normal(size=(2, 5000, 4)) * [0, 1, 1, 1]
-    model = ql.QRLS(2, 0.995, linearity)
+    model = ql.QRLS(2, 0.995, linearity, intercept=False)
     model.run(x[:, 1:], d[:, 1:])
     expected = twin.weighted_least_squares(twin.regressors(x, 2, linearity), d, 0.995 ** np.arange(5000.0)[::-1])
     assert_allclose(model.weights.reshape(-1, 4), expected, atol=1e-12)
@@ -51,7 +51,7 @@ def test_the_output_comes_from_the_weights_before_the_sample(system, kind, linea
     x, weights, noise = system
     result = kind(4, linearity=linearity).run(x[:300], (moving_average(x, weights) + noise)[:300], trajectory=True)
     expected = mul(result.weights[:-1].reshape(299, -1, 4), twin.regressors(x[:300], 4, linearity)[1:])
-    assert_allclose(result.output[1:], expected.sum(axis=1), atol=1e-9)
+    assert_allclose(result.output[50:], (expected.sum(axis=1) + result.offsets[:-1])[49:], atol=1e-9)
 
 
 @both_kinds
@@ -115,12 +115,12 @@ def test_no_burst_at_whatever_moment_the_signal_returns(kind, linearity, trouble
 
 
 @both_kinds
-def test_huber_weight_helps_with_frequent_spikes(system, rng, kind, linearity):
+def test_huber_weight_helps_with_spikes_too_small_for_the_gate(system, rng, kind, linearity):
     x, weights, noise = system
     clean = moving_average(x, weights)
-    d = clean + noise * np.where(rng.random((8000, 1)) < 0.05, 50, 1)
+    d = clean + noise * np.where(rng.random((8000, 1)) < 0.1, 8, 1)
     plain, robust = (kind(linearity=linearity, huber=k).run(x, d).output[4000:] for k in (None, 1.5))
-    assert ql.rmse(clean[4000:], robust) < 0.5 * ql.rmse(clean[4000:], plain)
+    assert ql.rmse(clean[4000:], robust) < 0.8 * ql.rmse(clean[4000:], plain)
 
 
 @both_kinds

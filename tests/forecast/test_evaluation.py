@@ -4,8 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quatlearn as ql
-from quatlearn.forecast.baselines import adaptive
-from quatlearn.forecast.evaluation import standard_models
+from quatlearn.forecast.adapters import adaptive
+from quatlearn.forecast.evaluation import STANDARD
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +13,7 @@ def signal():
     return ql.signals.saito(1700)[1000:]
 
 
-@pytest.mark.parametrize("name", standard_models(False))
+@pytest.mark.parametrize("name", STANDARD)
 @pytest.mark.parametrize("t", [485, 600])  # the first scored origin, and a later one
 def test_changing_samples_after_t_changes_no_forecast_up_to_t(signal, name, t):
     changed = signal.copy()
@@ -55,7 +55,7 @@ def test_a_filter_forecasts_with_its_latest_weights_and_intercept(signal):
     offset = signal[:, None] + 300
     model = ql.QRLS(3, linearity="semi")
     model.run(np.concatenate([offset[:1] * np.nan, offset[:-1]]), offset)
-    assert_allclose(adaptive(model)(offset, 1, 0)[-1], model.predict(offset[-1:])[0])
+    assert_allclose(adaptive(model)(offset, 1, offset)[-1], model.predict(offset[-1:])[0])
 
 
 def test_orientations_are_scored_without_their_flips(rng):

@@ -118,7 +118,7 @@ def test_orientations_may_flip_their_sign(rng):
         lambda: ql.Forecaster(range(1, 10**12)),
         lambda: ql.Forecaster([]),
         lambda: ql.Forecaster(1, orientation=True).run(np.ones((5, 3))),
-        lambda: ql.Forecaster().run(np.ones((5, 17, 3))),
+        lambda: ql.Forecaster().run(np.ones((5, 101, 3))),
         lambda: ql.Forecaster(range(99_950, 100_000)).run(np.ones((5, 4))),
         lambda: ql.Forecaster().run(np.full((5, 3), 1e200)),
     ],

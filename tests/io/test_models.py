@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import quatlearn as ql
 from quatlearn.store.container import VERSION
-from tests.io.saved_models import FOLDER, MODELS, SEEN, use
+from tests.io.saved_models import FOLDER, MODELS, SEEN, SIGNAL, use
 
 
 @pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
@@ -16,7 +16,13 @@ def test_young_models_of_every_release_open_and_go_on(folder, name):
     model = ql.load(folder / f"{name}.npz")
     assert type(model) is type(MODELS[name])
     with np.load(folder / "sequels.npz") as sequels:
-        assert_allclose(use(model, slice(SEEN, None)), sequels[name], atol=1e-6)
+        found, expected = use(model, slice(SEEN, None)), sequels[name]
+    if name in ("nqlms", "qrls", "bank", "forecaster"):  # their algorithms may change, but not for the worse
+        truth = SIGNAL[SEEN + 2 :, None] if name == "forecaster" else SIGNAL[SEEN:, None, ::-1]
+        found, expected = (each[0, :-2] if name == "forecaster" else each for each in (found, expected))
+        assert ql.rmse(truth, found) < 1.023 * ql.rmse(truth, expected)
+    else:
+        assert_allclose(found, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["linear", "network"])

@@ -1,6 +1,6 @@
 """Stages, which are parts with one job, and chains of them. Each class of stage is compiled and cached alone."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from numba import types
 
 from quatlearn._core.compiling import kernel
 from quatlearn._core.internals import c_address
-from quatlearn._core.parts import IndexTable, Indices, Part
+from quatlearn._core.parts import IndexTable, Indices, Part, Vector, Working
 from quatlearn._core.structs import call, copy_bytes
 
 
@@ -65,10 +65,27 @@ class Backup(Stage):
     table: IndexTable  # for each field: its address, its copy's address, and its size in bytes
 
     def __init__(self, parts: Iterable[Part]) -> None:
-        places, sizes = np.array([region for part in parts for region in part.regions()]).T
+        places, sizes = (
+            np.array([number for part in parts for pair in part.regions() for number in pair]).reshape(-1, 2).T
+        )
         self.spare = np.empty(sizes.sum(), np.uint8)  # the system provides the memory only once it is used
         self.table = np.column_stack([places, self.spare.ctypes.data + sizes.cumsum() - sizes, sizes])
 
     def run(self, n: int) -> None:
         for row in self.table:
             copy_bytes(row[1 - n], row[n], row[2])
+
+
+class Checkpoint(Backup):
+    """A backup that a stage takes and restores in its own time, so the copy is part of the model's state.
+
+    Nothing checks the copy when it comes from a file, so its parts may have no `limits`.
+    """
+
+    copy: Working[Vector]
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        assert not any(part.limits() for part in parts)
+        super().__init__(parts)
+        self.copy = self.spare.view(np.float64)
+        self.copy[:] = 0

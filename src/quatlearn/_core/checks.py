@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from quatlearn._core.names import quaternion_order
 from quatlearn.errors import InputError
 
 Array = NDArray[Any]
@@ -35,9 +36,28 @@ def as_floats(values: Any, name: str) -> Array:
         raise InputError(f"{name} must be an array of real numbers: {error}") from None
 
 
+def column_names(values: Any, is_sample: bool = False) -> tuple[str, ...]:
+    """Those of a DataFrame, or of a row of one, if they are text."""
+    is_named = hasattr(values, "iloc") and values.ndim == (1 if is_sample else 2)
+    names = tuple(values.axes[-1]) if is_named else ()
+    return names if all(isinstance(name, str) for name in names) else ()
+
+
+def named_order(values: Any) -> list[int] | None:
+    """The positions of w, x, y and z in a DataFrame or a Series whose labels tell them."""
+    names = column_names(values, values.ndim == 1) if hasattr(values, "iloc") else ()
+    return quaternion_order(list(names)) if len(names) == 4 else None
+
+
+def in_named_order(values: Any, name: str) -> Array:
+    """`as_floats`, with columns such as qx, qy, qz, qw put scalar first."""
+    array = as_floats(values, name)
+    return array[..., order] if array is not values and (order := named_order(values)) else array
+
+
 def as_quaternions(values: Any, name: str) -> Array:
     """An operand of the algebra: any shape (..., 4)."""
-    array = as_floats(values, name)
+    array = in_named_order(values, name)
     if array.shape[-1:] != (4,):
         raise InputError(f"{name} must have a last axis of 4 (w, x, y, z), but its shape is {array.shape}")
     return array
@@ -48,7 +68,7 @@ def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3), largest: 
 
     `largest=None` leaves the values unread, for a caller that checks them as it goes.
     """
-    array = as_floats(values, name)
+    array = in_named_order(values, name)
     if array.ndim not in ndim or array.shape[-1] not in (3, 4) or 0 in array.shape[1:]:
         axes = " or ".join(map(str, ndim))
         raise InputError(

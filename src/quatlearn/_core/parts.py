@@ -10,6 +10,7 @@ A field is declared once, with its role, and saving, copying and undoing a faile
 
 import ctypes
 import inspect
+import struct
 from collections import deque
 from enum import Enum
 from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, Self, TypeVar, get_args, get_origin, get_type_hints
@@ -71,6 +72,8 @@ class Part:
     VERSION: ClassVar[int] = 1  # of the learnt fields' meaning; a new one needs a migration
     numba_type: ClassVar[PartType]
     _fields: ClassVar[dict[str, Field]]
+    _state: ClassVar[dict[str, Field]]
+    _links: ClassVar[list[str]]
     _memory: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
@@ -79,9 +82,11 @@ class Part:
             if get_origin(hint) is not ClassVar:
                 cls._fields[name] = _field(word, hint)
                 word += 1 + cls._fields[name].axes
+        cls._links = [name for name, field in cls._fields.items() if isinstance(field.kind, PartType)]
+        cls._state = {name: own for name, own in cls._fields.items() if own.role in (Role.LEARNT, Role.WORKING)}
         cls._memory = ctypes.c_int64 * word
         methods = [member for name, member in vars(cls).items() if inspect.isfunction(member) and name[:2] != "__"]
-        layout = {name: (field.word, field.kind) for name, field in cls._fields.items()}
+        layout = {name: (field.word, field.kind, field.role is Role.SETTING) for name, field in cls._fields.items()}
         base = type(cls.numba_type) if hasattr(cls, "numba_type") else PartType
         cls.numba_type = describe(f"{cls.__module__}.{cls.__qualname__}", base, layout, methods)
 
@@ -92,22 +97,23 @@ class Part:
         return part
 
     def __setattr__(self, name: str, value: Any) -> None:
-        field = self._fields.get(name)
-        if field is None:
-            vars(self)[name] = value
-        elif field.axes:
-            self._integers[field.word] = value.ctypes.data
-            for axis, length in enumerate(_whole_shape(value, field, name), field.word + 1):
-                self._integers[axis] = length
-            vars(self)[name] = value  # which also keeps its memory alive
-        elif field.holds is float:
-            self._reals[field.word] = float(value)
-        elif field.holds in (int, bool):
-            self._integers[field.word] = int(value)
-        elif isinstance(value, field.holds):
-            self._integers[field.word], vars(self)[name] = value.address, value
+        own = self.__dict__
+        if name not in self._fields:
+            own[name] = value
+            return
+        field = word, _, holds, axes, _, _ = self._fields[name]
+        if axes:
+            shape = _whole_shape(value, field, name)
+            struct.pack_into("q" * (axes + 1), own["_integers"], 8 * word, value.ctypes.data, *shape)
+            own[name] = value  # which also keeps its memory alive
+        elif holds is float:
+            own["_reals"][word] = float(value)
+        elif holds is int or holds is bool:
+            own["_integers"][word] = int(value)
+        elif isinstance(value, holds):
+            own["_integers"][word], own[name] = value.address, value
         else:
-            raise TypeError(f"{name} must be a {field.holds.__name__}, not {value!r}")
+            raise TypeError(f"{name} must be a {holds.__name__}, not {value!r}")
 
     def __getattr__(self, name: str) -> Any:
         field = self._fields.get(name)
@@ -120,7 +126,7 @@ class Part:
 
     def children(self) -> dict[str, "Part"]:
         """The parts that this one links to."""
-        return {name: getattr(self, name) for name, field in self._fields.items() if isinstance(field.kind, PartType)}
+        return {name: getattr(self, name) for name in self._links}
 
     def limits(self) -> dict[str, int]:
         """For each whole-number field that a kernel uses as an index, the value that it must stay below."""
@@ -140,15 +146,12 @@ class Part:
 
     def regions(self) -> list[tuple[int, int]]:
         """The address and the size in bytes of each learnt or working field."""
-        regions = []
-        for name, field in self._fields.items():
-            if field.role is Role.LEARNT or field.role is Role.WORKING:
-                if field.axes:
-                    array = getattr(self, name)
-                    regions.append((self._integers[field.word], len(array) * array.strides[0] if array.size else 0))
-                else:
-                    regions.append((self.address + 8 * field.word, 8))
-        return regions
+        return [
+            (self._integers[field.word], len(array := getattr(self, name)) * array.strides[0])
+            if field.axes
+            else (self.address + 8 * field.word, 8)
+            for name, field in self._state.items()
+        ]
 
     def install(self, role: Role, saved: dict[str, Any]) -> None:
         """Copy saved fields in. Kernels check no bounds, so every shape and counter is checked here."""

@@ -53,6 +53,8 @@ def padded_zeros(*shape: int, row: int = 0) -> Array:
     size = math.prod(whole)
     spare = np.zeros(size + LANES)
     start = -spare.ctypes.data // spare.itemsize % LANES
+    if len(shape) == 1:
+        return spare[start : start + shape[0]]
     return spare[start : start + size].reshape(whole)[tuple(map(slice, shape))]
 
 

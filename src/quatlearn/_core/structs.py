@@ -20,7 +20,7 @@ _TYPES: dict[str, "PartType"] = {}
 class PartType(types.Type):
     """The Numba type of a part. Each class of parts has a subclass, and one instance of that."""
 
-    fields: dict[str, tuple[int, Any]]  # each one's first word and type
+    fields: dict[str, tuple[int, Any, bool]]  # each one's first word and type, and whether it is a setting
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _named, (self.name,)  # for Numba's cache
@@ -30,7 +30,7 @@ def _named(name: str) -> PartType:
     return _TYPES[name]
 
 
-def describe(name: str, base: type, fields: dict[str, tuple[int, Any]], methods: list[Any]) -> PartType:
+def describe(name: str, base: type, fields: dict[str, tuple[int, Any, bool]], methods: list[Any]) -> PartType:
     """The type for a class of parts, which inherits the methods of the type `base`."""
     while name in _TYPES:  # a notebook may define a class again
         name += "'"
@@ -55,7 +55,7 @@ def _place(builder: Any, part: Any, word: int, kind: Any) -> Any:
 
 
 def _fixed(builder: Any, place: Any) -> Any:
-    """A stage never replaces an array or a part, so these loads may be moved out of its loops."""
+    """A stage never changes a setting, nor replaces an array or a part, so these loads may leave its loops."""
     value = builder.load(place)
     value.set_metadata("invariant.load", builder.module.add_metadata([]))
     return value
@@ -63,13 +63,13 @@ def _fixed(builder: Any, place: Any) -> Any:
 
 @extending.lower_getattr_generic(PartType)
 def _get(context: Any, builder: Any, part_type: PartType, part: Any, name: str) -> Any:
-    word, kind = part_type.fields[name]
+    word, kind, is_setting = part_type.fields[name]
     if isinstance(kind, PartType):
         return _fixed(builder, _place(builder, part, word, part.type))
-    if kind == types.boolean:
-        return builder.icmp_unsigned("!=", builder.load(_place(builder, part, word, _WORD)), _WORD(0))
     if not isinstance(kind, types.Array):
-        return builder.load(_place(builder, part, word, context.get_value_type(kind)))
+        place = _place(builder, part, word, _WORD if kind == types.boolean else context.get_value_type(kind))
+        value = _fixed(builder, place) if is_setting else builder.load(place)
+        return builder.icmp_unsigned("!=", value, _WORD(0)) if kind == types.boolean else value
     array, size = context.make_array(kind)(context, builder), kind.dtype.bitwidth // 8
     shape = [_fixed(builder, _place(builder, part, word + 1 + axis, _WORD)) for axis in range(kind.ndim)]
     strides = [_WORD(size)]
@@ -82,7 +82,9 @@ def _get(context: Any, builder: Any, part_type: PartType, part: Any, name: str) 
 
 @extending.lower_setattr_generic(PartType)
 def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    word, kind = signature.args[0].fields[name]
+    word, kind, is_setting = signature.args[0].fields[name]
+    if is_setting:
+        raise TypeError(f"a kernel cannot change {name}; declare it as Learnt, Working or Scratch")
     value = context.cast(builder, arguments[1], signature.args[1], kind)
     words = [builder.zext(value, _WORD) if kind == types.boolean else value]
     if isinstance(kind, types.Array):  # only between stages: see `_fixed`

@@ -23,7 +23,7 @@ _METHODS = ("qrls", "nqlms", "iqlms", "hrqlms", "qlms")
 def filter_(
     file: options.File,
     inputs: Annotated[
-        list[str], Option("--input", help="The input or noise reference: 3 or 4 columns. May be repeated.")
+        list[str], Option("--input", help="The input or noise reference: one column or more. May be repeated.")
     ],
     targets: Annotated[list[str], Option("--target", help="The signal to estimate or clean, likewise.")],
     out: Annotated[Path | None, Option(help="Write the estimate and the residual as CSV.")] = None,
@@ -35,7 +35,14 @@ def filter_(
     forgetting: Annotated[float | None, Option(help="For qrls.", show_default="0.999")] = None,
     huber: Annotated[float | None, Option(help="For spiky sensors; try 1.5.")] = None,
     intercept: Annotated[
-        bool | None, Option(help="Whether the estimate takes in the target's offset.", show_default="if large")
+        bool | None,
+        Option(
+            help="Put the target's level into the estimate; or learn no offset.",
+            show_default="the residual keeps the level",
+        ),
+    ] = None,
+    rest: Annotated[
+        str | None, Option(help="The input's value when it causes nothing, such as 0.", show_default="its mean")
     ] = None,
     save: Annotated[Path | None, Option(help="Save the filter at the end.")] = None,
     as_json: options.AsJson = False,
@@ -52,17 +59,21 @@ def filter_(
 
     reading = options.reading(sheet, member, decimal, dayfirst, rate)
     sides = Request(inputs, reading=reading), Request(targets)
-    for side, option in zip(sides, ("--input", "--target"), strict=True):
-        side.check(option)
+    for side in sides:
+        side.check()
     check_outputs([out, curve, save], [file])
     if curve and curve.suffix.lower() not in (".csv", ".png", ".svg", ".pdf"):
         raise InputError(f"--curve must end in .csv, .png, .svg or .pdf, unlike {curve}")
     settings = {"step": step, "forgetting": forgetting, "huber": huber, "intercept": intercept}
     model = _build(method, taps, linearity, {name: value for name, value in settings.items() if value is not None})
+    if rest is not None and (intercept or not hasattr(model, "offset")):
+        raise InputError("--rest needs --method qrls or nqlms, and no --intercept")
     with progress() as tell:
-        result = filter_file(file, *sides, model, tell)
+        result = filter_file(file, *sides, model, tell, not intercept, None if rest is None else _numbers(rest))
     for note in result.recording.notes:
         remark(note)
+    if hasattr(model, "samples_set_aside"):
+        remark(f"Set aside {result.model.samples_set_aside:,} of the samples as garbage.")  # type: ignore[attr-defined]
     if out:
         write_table(result.table(), out)
     else:
@@ -70,7 +81,7 @@ def filter_(
     if curve:
         _write_curve(result, curve)
     if save:
-        models.save(model, save)
+        models.save(result.model, save)
     _print_scores(result, type(model).__name__, as_json)
 
 
@@ -82,6 +93,13 @@ def _build(method: str, taps: int, linearity: str, settings: dict[str, Any]) -> 
     if foreign := settings.keys() - inspect.signature(kind).parameters.keys():
         raise InputError(f"--{min(foreign)} does not apply to --method {method}; leave it out")
     return kind(taps, linearity=linearity, **settings)
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",")]
+    except ValueError:
+        raise InputError(f"--rest must be one number, or one for each input column, not {text!r}") from None
 
 
 def _write_curve(result: "Filtered", path: Path) -> None:
@@ -101,7 +119,9 @@ def _print_scores(result: "Filtered", name: str, as_json: bool) -> None:
 
     from quatlearn.metrics import prediction_gain, rmse
 
-    target, estimate = (part[len(part) // 2 :] for part in (result.target, result.estimate))
+    later = slice(len(result.target) // 2, None)
+    alive = ~np.isnan(result.residual[later]).all(axis=0)
+    target, estimate = (part[later, alive] for part in (result.target, result.estimate))
     mean = np.nanmean(target, axis=0) + 0 * estimate  # missing wherever the estimate is
     scores = {
         key: (prediction_gain(target, guess), rmse(target, guess)) for key, guess in [("mean", mean), (name, estimate)]

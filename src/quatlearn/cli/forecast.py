@@ -32,7 +32,10 @@ def forecast(
         list[Path], Argument(help="A recording; several, or a folder; or - for a pipe.", show_default=False)
     ],
     columns: Annotated[
-        list[str] | None, Option(help="3 or 4 names or positions: Ux,Uy,Uz,Ts. Repeat for more sensors.")
+        list[str] | None, Option(help="Names or positions: Ux,Uy,Uz,Ts. Repeat for more sensors.")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, Option(help="Columns that are known and may help, but are not forecast.")
     ] = None,
     horizon: Horizon = None,
     out: Out = None,
@@ -56,7 +59,7 @@ def forecast(
     from quatlearn.cli.workflow.request import Request
 
     reading = options.reading(sheet, member, decimal, dayfirst, rate)
-    request = Request(columns or [], horizon or [], scalar or [], orientation, reading)
+    request = Request(columns or [], horizon or [], scalar or [], orientation, reading, inputs or [])
     request.check()
     if files == [Path("-")]:
         _refuse("a pipe", report=report, json=as_json, scheduler=scheduler)
@@ -142,10 +145,15 @@ def _single(
     if as_json:
         print(json.dumps(outcome.summary(), indent=2, allow_nan=False))
         return
-    say(f"{title}: {len(outcome.rows):,} rows of {', '.join(outcome.recording.columns)}")
+    say(f"{title}: {len(outcome.rows):,} rows of {', '.join(outcome.carried.channels.forecast_names)}")
     for index, comparison in enumerate(outcome.comparisons):
         say(f"\n{tables.heading(outcome, index)}\n")
-        show_table(*tables.scores(comparison), text_columns=2)
+        for sensor, label in enumerate(comparison.labels if len(comparison.labels) <= tables.MOST_TABLES else []):
+            if len(comparison.labels) > 1:
+                say("\n" * (sensor > 0) + label)
+            show_table(*tables.scores(outcome, index, sensor), text_columns=2)
+        if len(comparison.labels) > tables.MOST_TABLES:
+            show_table(*tables.by_sensor(outcome, index), text_columns=2)
         say(f"\n{tables.verdict(comparison)}")
     say("\nPast the end of the record, auto forecasts:\n")
     show_table(*tables.beyond_the_end(outcome), text_columns=2)
@@ -159,6 +167,7 @@ def _live(request: "Request", out: Path | None, save: Path | None, resume: Path 
         live = LiveForecast(sys.stdin.buffer, request, resume, remark)  # type: ignore[arg-type]
         with Checkpoints(live.carried, save, remark).running() if save else nullcontext():
             live.run(_log(out, resume) or sys.stdout)
+        remark(live.carried.set_aside())
 
 
 def _many(files: list[Path], request: "Request", out: Path, jobs: int, scheduler: str | None, as_json: bool) -> None:
@@ -169,7 +178,11 @@ def _many(files: list[Path], request: "Request", out: Path, jobs: int, scheduler
     with progress() as tell:
         table = forecast_many(files, request, out, jobs, scheduler, tell, remark)
     done = table[table["status"] == "done"]
-    scores = [name for name in table if name.endswith(("_gain_db", "_rmse", "_degrees")) or name in ("rows", "horizon")]
+    scores = [
+        name
+        for name in table
+        if name.endswith(("_gain_db", "_rmse", "_degrees", "_p99")) or name in ("rows", "horizon")
+    ]
     table = table.assign(**{name: pd.to_numeric(table[name], errors="coerce") for name in scores})
     failed = len(table) - len(done)
     if as_json:

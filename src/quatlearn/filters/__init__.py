@@ -3,6 +3,7 @@
 from quatlearn.filters.bank import FilterBank
 from quatlearn.filters.base import AdaptiveFilter, FilterResult
 from quatlearn.filters.bounds import StepBounds, step_bounds
+from quatlearn.filters.cancelling import Canceller, cancel
 from quatlearn.filters.guarded import NQLMS, QRLS
 from quatlearn.filters.lms import HRQLMS, IQLMS, QLMS, GenericQLMS
 
@@ -13,9 +14,11 @@ __all__ = [
     "QLMS",
     "QRLS",
     "AdaptiveFilter",
+    "Canceller",
     "FilterBank",
     "FilterResult",
     "GenericQLMS",
     "StepBounds",
+    "cancel",
     "step_bounds",
 ]

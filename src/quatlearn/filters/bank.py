@@ -10,19 +10,18 @@ import numpy as np
 from joblib import cpu_count
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_floats, as_vectors, refuse_large, whole_number
+from quatlearn._core.checks import Array, as_floats, refuse_large, whole_number
 from quatlearn._core.model import State
 from quatlearn.errors import DivergenceError, InputError
 from quatlearn.filters.base import AdaptiveFilter, FilterResult
 from quatlearn.stream.engine import Engine, Feed, Rows, rows_per_call, succeeds, undone_on_error
-from quatlearn.stream.layout import Shapes
 from quatlearn.stream.model import LiveModel
 
 MAX_MEMBERS = 100_000
 
 
 class FilterBank(LiveModel):
-    """Copies of one filter, each on signals of its own. Signals are (n, members, [sensors,] 4).
+    """Copies of one filter, each on signals of its own. Signals are (n, members, ...).
 
     The first call fixes the number of members. Results equal those of the filters run one by one.
 
@@ -47,18 +46,20 @@ class FilterBank(LiveModel):
 
     def run(self, x: ArrayLike, d: ArrayLike, *, adapt: bool = True) -> FilterResult:
         """Run every member on its own input and target. A call that fails changes no member."""
-        inputs = as_vectors(x, "x", (3, 4), largest=None)  # the members look for infinity, each on its thread
-        targets = as_vectors(d, "d", (3, 4), largest=None if adapt else np.inf)
+        inputs, targets = _signals(x, "x"), _signals(d, "d")
         if inputs.shape[:2] != targets.shape[:2]:
             raise InputError(f"x and d must agree in samples and members, not {inputs.shape} and {targets.shape}")
+        if not adapt:  # otherwise the members look for infinity, each on its thread
+            refuse_large(targets, "d")
         output, error = np.empty(targets.shape), np.empty(targets.shape)
         arrays = inputs, targets if adapt else np.broadcast_to(np.nan, targets.shape), output, error
         rows = Rows(*(array.reshape(*array.shape[:2], math.prod(array.shape[2:])).swapaxes(0, 1) for array in arrays))
         with self._lock, ExitStack() as stack:
-            members, layout = self._members_for(inputs), Shapes(inputs.shape[2:], targets.shape[2:])
-            engines = [stack.enter_context(member._started(layout)) for member in members]
+            members = self._members_for(inputs)
+            sides = [member._flatten(inputs[:0, 0], targets[:0, 0])[0] for member in members]
+            engines = [stack.enter_context(member._started(own)) for member, own in zip(members, sides, strict=True)]
             with undone_on_error(engines):
-                self._spread(members, engines, rows)
+                self._spread(members, engines, rows, frozen=not adapt)
                 self.members = members
         return FilterResult(output, error if adapt else targets - output)
 
@@ -80,7 +81,7 @@ class FilterBank(LiveModel):
 
     def predict(self, x: ArrayLike) -> Array:
         """Every member's `predict`. Changes nothing."""
-        inputs = as_vectors(x, "x", (3, 4))
+        inputs = _signals(x, "x")
         with self._lock:
             members = enumerate(self._members_for(inputs))
             return np.stack([member.predict(inputs[:, index]) for index, member in members], axis=1)
@@ -124,7 +125,7 @@ class FilterBank(LiveModel):
         state = {} if self.members else self.template.get_state()
         return self.members or [self._member({}, state) for _ in range(count)]
 
-    def _spread(self, members: list[AdaptiveFilter], engines: list[Engine], rows: Rows) -> None:
+    def _spread(self, members: list[AdaptiveFilter], engines: list[Engine], rows: Rows, frozen: bool) -> None:
         """Hand out short jobs, so that Ctrl-C never waits long for the running ones."""
         threads, length, budget = self.threads or cpu_count(), rows.inputs.shape[1], rows_per_call(engines[0].work)
         step = max(min(budget, 16384, length), 1)
@@ -133,7 +134,7 @@ class FilterBank(LiveModel):
         def advance(first: int, start: int) -> None:
             piece = slice(first, first + together), slice(start, start + step)
             given = [np.ascontiguousarray(array[piece]) for array in rows[:2]]
-            feed = Feed(engines[piece[0]], Rows(*given, *np.empty((2, *given[1].shape))))
+            feed = Feed(engines[piece[0]], Rows(*given, *np.empty((2, *given[1].shape))), frozen=frozen)
             if not succeeds(feed.address):
                 refuse_large(rows.inputs.swapaxes(0, 1), "x")
                 refuse_large(rows.targets.swapaxes(0, 1), "d")
@@ -146,3 +147,10 @@ class FilterBank(LiveModel):
         with ThreadPoolExecutor(threads) as pool:
             for start in range(0, length, step):
                 list(pool.map(advance, firsts, [start] * len(firsts)))
+
+
+def _signals(values: ArrayLike, name: str) -> Array:
+    array = as_floats(values, name)
+    if not 2 <= array.ndim <= 4:
+        raise InputError(f"{name} must be (n, members), (n, members, k) or (n, members, sensors, k), not {array.shape}")
+    return array

@@ -1,6 +1,7 @@
 """NQLMS and QRLS: two learners inside one guard, so that neither needs tuning or watching."""
 
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,17 +9,24 @@ from numpy.typing import ArrayLike
 from quatlearn._core.checks import Array, real_number
 from quatlearn.errors import InputError
 from quatlearn.filters.base import AdaptiveFilter
+from quatlearn.filters.wiring import Sides, Wiring, free_wiring
 from quatlearn.learners.base import Learner, Lesson
-from quatlearn.learners.guard import Guard
-from quatlearn.learners.guard.gate import Gate
-from quatlearn.learners.guard.means import Means
-from quatlearn.learners.guard.symmetry import Symmetry
+from quatlearn.learners.guard import Guard, Options
+from quatlearn.learners.guard.inlet import BRIDGE_ROWS
 from quatlearn.learners.nlms import Nlms
 from quatlearn.learners.rls import Rls
-from quatlearn.stream.delay_line import DelayLine
+from quatlearn.stream.delay_line import EMPTY, DelayLine, Lanes
 
 
 class GuardedFilter(AdaptiveFilter):
+    """A learner of a real matrix inside the guard."""
+
+    _REACH = BRIDGE_ROWS
+
+    # `Canceller` sets these on its own copy of a filter, whose errors are then the cleaned targets.
+    _cleans = False
+    _rest: Array | None = None
+
     def __init__(
         self,
         taps: int,
@@ -35,26 +43,37 @@ class GuardedFilter(AdaptiveFilter):
         super().__init__(taps, linearity, leakage, initial_weights)
 
     @property
-    def offset(self) -> Array:
-        """The intercept b of y = sum w x + b, shaped like one target sample. Zero while none is in use."""
+    def offset(self) -> Any:
+        """The intercept b of y = sum w x + b, in the form of one target sample."""
         with self._lock:
             if not self._engine:
                 return np.zeros(4)
-            means, shape = self._stage.means, self._layout.targets
-            offset = (means.target - self._stage.weights_in_use() @ means.regressor) * means.is_on
-        return offset.reshape(-1, 4)[:, -shape[-1] :].reshape(shape)
+            scales = self._stage.scales
+            return self._by_column(scales.target_means - self._stage.weights_in_use() @ scales.input_means)
+
+    @property
+    def samples_set_aside(self) -> int:
+        """The number of rows so far that were taken for garbage, and not learnt from."""
+        with self._lock:
+            return self._stage.set_aside if self._engine else 0
 
     @abstractmethod
     def _make_learner(self, lesson: Lesson) -> tuple[Learner, float, int]:
         """The learner, the forgetting of the intercept, and the multiplications that a lesson takes beside y."""
 
-    def _make_stage(self, line: DelayLine, width: int, weights: Array) -> tuple[Guard, int]:
-        outputs, size = weights.shape
-        learner, forgetting, work = self._make_learner(Lesson(size, outputs))
-        learner.weights[...] = weights
-        means = Means(size, line.lags.channels, outputs, forgetting, self.intercept)
-        guard = Guard(line, width, self.leakage, learner, Symmetry(self.linearity), means, Gate(self.huber))
-        return guard, 4 // self._involutions * (8 * weights.size + work) + 500
+    def _wire(self, sides: Sides) -> Wiring:
+        return free_wiring(sides, self.taps, self.linearity)
+
+    def _make_stage(self, line: DelayLine, lanes: Lanes, wiring: Any, weights: Array) -> tuple[Guard, int]:
+        learner, forgetting, work = self._make_learner(Lesson(*weights.shape[::-1]))
+        learner.weights[...], rest = weights, None
+        if self._rest is not None:
+            channels = int(np.count_nonzero(wiring.inputs != EMPTY))
+            if self._rest.size not in (1, channels):
+                raise InputError(f"rest must be one number or one sample of the reference, not {self._rest.shape}")
+            rest = np.append(np.broadcast_to(self._rest.ravel(), channels), 0)[wiring.inputs]
+        options = Options(wiring.signs, forgetting, bool(self.intercept), self.huber, self.leakage, self._cleans, rest)
+        return Guard(line, lanes, learner, options), len(wiring.signs) * (8 * weights.size + work) + 500
 
 
 class NQLMS(GuardedFilter):
@@ -65,8 +84,7 @@ class NQLMS(GuardedFilter):
         step: The share of each error that its update removes, free of units. Longer adapts faster, and
             adds about step / 2 of the noise power.
         linearity: "strict" weighs x, "semi" also x^i, and "wide" all four involutions.
-        intercept: Whether to learn an `offset`. "auto" does so once a channel of the input or target
-            shows a mean of more than four standard deviations.
+        intercept: False fixes `offset` at zero. Otherwise the filter learns it, and follows it when it steps.
         huber: For spiky sensors: errors beyond this many times their RMS count linearly. Try 1.5;
             smaller is more robust, and slower after a change. Gross outliers are always discounted.
         leakage: The share of each weight that is lost per update. More bounds drift and adds bias.

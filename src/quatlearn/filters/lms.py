@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,9 @@ from quatlearn._core.checks import Array, as_floats, real_number, refuse_large
 from quatlearn.errors import DivergenceError, InputError
 from quatlearn.filters.base import AdaptiveFilter, FilterResult
 from quatlearn.filters.bounds import largest_safe_step
+from quatlearn.filters.wiring import QuaternionWeights, Sides
 from quatlearn.learners.lms import LmsRule, has_real_form
-from quatlearn.stream.delay_line import DelayLine
+from quatlearn.stream.delay_line import DelayLine, Lanes
 
 # (alpha, beta, gamma, delta)
 TABLE_1 = {"QLMS": (0.25, 0.75, 0.75, 0.25), "HRQLMS": (0.25, 0.25, 0.75, 0.75), "IQLMS": (0.75, 0.75, 0.75, 0.75)}
@@ -22,7 +23,8 @@ class GenericQLMS(AdaptiveFilter):
     """Jahanchahi's generic rule (27), with the output y = sum w x.
 
     The step has to suit the data's scale (see `step_bounds`). If the weights run away, the call raises
-    `DivergenceError` and is undone; set a shorter `step` and go on.
+    `DivergenceError` and is undone; set a shorter `step` and go on. A sample with NaN in its regressor or target
+    changes no weight.
 
     Args:
         taps: Length of the delay line, in samples.
@@ -36,6 +38,7 @@ class GenericQLMS(AdaptiveFilter):
     MAX_REGRESSOR = 65_536
     ADJUSTABLE = ("step", "leakage")
     _CAN_DIVERGE = True
+    _REACH = 4
 
     def __init__(
         self,
@@ -52,12 +55,15 @@ class GenericQLMS(AdaptiveFilter):
             raise InputError(f"coefficients must be (alpha, beta, gamma, delta), not {coefficients!r}")
         self.coefficients, self.step = tuple(numbers.tolist()), real_number(step, "step", above=True)
         super().__init__(taps, linearity, leakage, initial_weights)
-        self._real_form = has_real_form(self.coefficients, self._involutions)
 
-    def _make_stage(self, line: DelayLine, width: int, weights: Array) -> tuple[LmsRule, int]:
-        sensors = len(weights) // self._involutions
-        rule = LmsRule(line, sensors, width, self.step, self.coefficients, self._involutions, self.leakage)
-        rule.weights[...], rule.energy[::4] = weights, np.square(weights).reshape(sensors, -1).sum(axis=1) / self.step
+    def _wire(self, sides: Sides) -> QuaternionWeights:
+        is_real = has_real_form(self.coefficients, self._involutions)
+        return QuaternionWeights(sides, self.taps, self.linearity, is_real, drops_empty=False)
+
+    def _make_stage(self, line: DelayLine, lanes: Lanes, wiring: Any, weights: Array) -> tuple[LmsRule, int]:
+        rule = LmsRule(line, lanes, wiring.counted, self.step, self.coefficients, self._involutions, self.leakage)
+        rule.running[...] = weights
+        rule.energy[::4] = np.square(weights).reshape(lanes.count // 4, -1).sum(axis=1) / self.step
         return rule, 8 * weights.size
 
     def _explain(self, row: int, inputs: Array, targets: Array) -> Exception:
@@ -77,19 +83,18 @@ class GenericQLMS(AdaptiveFilter):
             stable_step=advice,
         )
 
-    def _run(self, x: Array, d: Array, trajectory: bool = False, is_trial: bool = False) -> FilterResult:
-        with self._lock:
-            try:
-                return super()._run(x, d, trajectory, is_trial)
-            except DivergenceError:
-                if self._engine and self._is_running_away():
-                    self.reset()
-                raise
+    def _run(self, *rows: Any, **options: Any) -> FilterResult:
+        try:
+            return super()._run(*rows, **options)
+        except DivergenceError:
+            if self._engine and self._is_running_away():
+                self.reset()
+            raise
 
     def _is_running_away(self) -> bool:
         """Whether the weights were on their way out even before the call that failed. See `RUNAWAY`."""
         stable_size = self.step * self._stage.energy.reshape(-1, 4).sum(axis=1)
-        weights = self._stage.weights.reshape(len(stable_size), -1)
+        weights = self._stage.weights_in_use().reshape(len(stable_size), -1)
         return not (np.einsum("sk,sk->s", weights, weights) <= 10 * stable_size).all()
 
 

@@ -1,132 +1,150 @@
-"""The models that a forecaster has to beat, and adapters that make a forecaster of any learner.
+"""The models that a forecaster has to beat.
 
-Each takes a signal (n, sensors, width), a horizon, and the number of rows that it may be fitted on. It
-returns an array like the signal whose row t forecasts sample t + horizon, from the last of those rows on.
+Each takes a `Task`, and returns an array (n, channels) whose row t forecasts sample t + horizon, from the last of the
+rows that it may be fitted on.
 """
 
-import copy
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from quatlearn._core.checks import Array, widen
-from quatlearn.algebra import INVOLUTION_SIGNS, multiply
-from quatlearn.embedding import delay_embed
-from quatlearn.filters import IQLMS, AdaptiveFilter
+from quatlearn._core.checks import Array
+from quatlearn.filters import IQLMS
+from quatlearn.forecast import autoregression
+from quatlearn.forecast.adapters import Adapted, adaptive, dense_rows, hold, regression
+from quatlearn.stream.layout import MAX_JOINT, Sensor
 
-Baseline = Callable[[Array, int, int], Array]
-
-_BLOCK = 8192
+_MOST_UNKNOWNS = 1024
 
 
-def persistence(signal: Array, horizon: int = 0, known: int = 0) -> Array:
-    """The last value seen."""
-    return pd.DataFrame(signal.reshape(len(signal), -1)).ffill().to_numpy().reshape(signal.shape)
+class Task(NamedTuple):
+    signal: Array  # (n, channels), and then the inputs' channels
+    past: Array  # its first rows, without any that are in doubt
+    sensors: list[Sensor]
+    horizon: int
+
+    @property
+    def channels(self) -> int:
+        return sum(len(sensor.columns) for sensor in self.sensors)
 
 
-def _windows(held: Array, taps: int) -> Array:
-    """A window for every row; before the start, the first sample stands in."""
-    return delay_embed(np.concatenate([np.repeat(held[:1], taps - 1, axis=0), held]), taps)
+Baseline = Callable[[Task], Array]
 
 
-def _as_inputs(windows: Array) -> Array:
-    return windows.reshape(len(windows), -1, windows.shape[-1])
+def persistence(task: Task) -> Array:
+    return hold(task.signal[:, : task.channels])
 
 
-def regression(estimator: Any, taps: int, most_rows: int = 200_000, of_change: bool = False) -> Baseline:
-    """Fit an estimator once, on windows (rows, taps x sensors, width), and then freeze it."""
-
-    def forecast(signal: Array, horizon: int, known: int) -> Array:
-        held = persistence(signal)
-        windows, base = _windows(held, taps), held * of_change
-        origins = np.arange(max(taps - 1, known - horizon - most_rows), known - horizon)
-        inputs, targets = _as_inputs(windows[origins]), signal[origins + horizon] - base[origins]
-        complete = ~(np.isnan(inputs).any(axis=(1, 2)) | np.isnan(targets).any(axis=(1, 2)))
-        targets = targets[complete, 0] if signal.shape[1] == 1 else targets[complete]
-        fitted = copy.deepcopy(estimator).fit(inputs[complete], targets)
-        ahead = np.full(signal.shape, np.nan)
-        for start in range(known - 1, len(signal), _BLOCK):
-            rows = slice(start, start + _BLOCK)
-            ahead[rows] = base[rows] + np.reshape(fitted.predict(_as_inputs(windows[rows])), base[rows].shape)
-        return ahead
-
-    return forecast
+def constant_velocity(task: Task) -> Array:
+    steps = np.diff(task.signal[:, : task.channels], axis=0, prepend=np.nan)
+    return persistence(task) + task.horizon * np.nan_to_num(steps)
 
 
-def adaptive(template: AdaptiveFilter) -> Baseline:
-    """Run a filter as a predictor. It learns a pair only when the pair's target has arrived."""
-
-    def forecast(signal: Array, horizon: int, known: int) -> Array:
-        held, model = persistence(signal), copy.copy(template).reset()
-        delayed = np.concatenate([np.full_like(held[:horizon], np.nan), held[:-horizon]])
-        windows, ahead = _windows(held, model.taps), np.empty(signal.shape)
-        sensors, width = signal.shape[1:]
-        block = max(2**16 // (16 * model.taps * sensors**2), 1)
-        for start in range(0, len(signal), block):
-            rows = slice(start, start + block)
-            result = model.run(delayed[rows], signal[rows], trajectory=True)
-            assert result.weights is not None and result.offsets is not None
-            weights = result.weights.reshape(len(result.output), sensors, -1, model.taps * sensors, 4)
-            inputs = widen(_as_inputs(windows[rows]))[:, None, None] * INVOLUTION_SIGNS[: weights.shape[2], None]
-            ahead[rows] = multiply(weights, inputs).sum(axis=(2, 3))[..., -width:] + result.offsets
-        return ahead
-
-    return forecast
+def _autoregress(task: Task, columns: Array, targets: int, most: int, is_shared: bool = False) -> tuple[Array, Array]:
+    """The first `targets` of these columns from all of them: the forecasts, and each one's loss on trial."""
+    past, held, horizon = task.past[:, columns], hold(task.signal[:, columns]), task.horizon
+    fitted, series = (autoregression.standardised(rows, past) for rows in (hold(past), held))
+    origins = np.flatnonzero(dense_rows(past[:, :targets])[horizon:] & dense_rows(past[:, :targets])[:-horizon])
+    origins = origins if len(origins) >= 10 else np.arange(len(past) - horizon)
+    changes = (fitted.levels[origins + horizon] - fitted.levels[origins])[:, :targets]
+    model = autoregression.fit(fitted, origins, changes, most, is_shared)
+    ahead = np.full((len(held), targets), np.nan)
+    ahead[len(past) - 1 :] = (
+        held[len(past) - 1 :, :targets] + model.changes(series, len(past) - 1) * series.scale[:targets]
+    )
+    return ahead, model.losses / len(origins)
 
 
-def _taps(signal: Array, horizon: int, known: int, most: int) -> int:
-    """No more than leave eight rows for each weight of a wide model."""
-    rows = np.count_nonzero(~np.isnan(signal[horizon:known]).any(axis=(1, 2)))
-    return int(np.clip(rows // (8 * signal[0].size), 1, most))
+def shared(task: Task) -> Array:
+    return _autoregress(task, np.arange(task.channels), task.channels, _MOST_UNKNOWNS, is_shared=True)[0]
 
 
-def _least_squares(linearity: str) -> Baseline:
-    def forecast(signal: Array, horizon: int, known: int) -> Array:
-        from quatlearn.estimators import LinearRegression
-
-        taps = _taps(signal, horizon, known, max(24 // signal.shape[1], 2))
-        return regression(LinearRegression(linearity), taps)(signal, horizon, known)
-
-    return forecast
-
-
-def _iqlms(signal: Array, horizon: int, known: int) -> Array:
-    """Eight taps on standardised data. Clipping it to the known range lets the step be proved stable."""
-    past, taps = signal[:known], 8
-    centre = np.nanmean(past, axis=0)
-    spread = np.sqrt(np.nanmean(np.square(past - centre))) or 1.0
-    limit = 2 * np.nanmax(np.abs(past - centre), axis=0) / spread
-    step = min(0.1 / past[0].size, 2 / (np.square(limit).sum() or 1.0)) / taps
-    scaled = np.clip((signal - centre) / spread, -limit, limit)
-    ahead = centre + spread * adaptive(IQLMS(taps, float(step)))(scaled, horizon, known)
-    ahead[: known - 1] = np.nan  # the scaling knows the rows up to there
+def var(task: Task) -> Array:
+    """Each sensor from all the others, or from itself with more lags, whichever does better on trial."""
+    ahead, losses = _autoregress(task, np.arange(task.signal.shape[1]), task.channels, _MOST_UNKNOWNS)
+    most = int(_MOST_UNKNOWNS / math.sqrt(len(task.sensors)))
+    for columns in (np.array(sensor.columns) for sensor in task.sensors):
+        if len(columns) < task.signal.shape[1]:
+            alone, own_losses = _autoregress(task, columns, len(columns), most)
+            if np.log(own_losses).sum() < np.log(losses[columns]).sum():
+                ahead[:, columns] = alone
     return ahead
 
 
-def _network(signal: Array, horizon: int, known: int) -> Array:
+def on_quaternions(model: Adapted, together: int = MAX_JOINT) -> Baseline:
+    """A few sensors of one width go in together. Otherwise each goes alone, and a narrow one as part of a vector."""
+
+    def forecast(task: Task) -> Array:
+        groups = [list(sensor.columns) for sensor in task.sensors]
+        is_joint = len(set(map(len, groups))) == 1 and task.channels <= together
+        ahead = np.empty((len(task.signal), task.channels))
+        for columns in [np.array(groups)] if is_joint else [np.array([group]) for group in groups]:
+            padding = [(0, 0), (0, 0), (0, max(3 - columns.shape[1], 0))]
+            signal, past = (np.pad(rows[:, columns], padding, constant_values=np.nan) for rows in task[:2])
+            ahead[:, columns] = model(signal, task.horizon, past)[..., : columns.shape[1]]
+        return ahead
+
+    return forecast
+
+
+def _taps(past: Array, horizon: int, most: int) -> int:
+    """No more than leave eight rows for each weight of a wide model."""
+    return int(np.clip(np.count_nonzero(dense_rows(past)[horizon:]) // (8 * past[0].size), 1, most))
+
+
+def _strict(signal: Array, horizon: int, past: Array) -> Array:
+    from quatlearn.estimators import LinearRegression
+
+    return regression(LinearRegression(), _taps(past, horizon, max(24 // signal.shape[1], 2)))(signal, horizon, past)
+
+
+def _iqlms(signal: Array, horizon: int, past: Array) -> Array:
+    """Eight taps on standardised data. Clipping it to the known range lets the step be proved stable."""
+    present, taps = np.ma.masked_invalid(past), 8
+    centre = present.mean(axis=0).filled(0)
+    spread = math.sqrt(np.square(present - centre).mean() or 0.0) or 1.0
+    limit = 2 * abs(present - centre).max(axis=0).filled(0) / spread
+    step = min(0.1 / past[0].size, 2 / (np.square(limit).sum() or 1.0)) / taps
+    scaled = np.clip((signal - centre) / spread, -limit, limit)
+    scaled = np.where(
+        dense_rows(past).any() & (present.count(axis=0) < 0.6 * len(past)), np.nan_to_num(hold(scaled)), scaled
+    )
+    ahead = centre + spread * adaptive(IQLMS(taps, float(step)))(scaled, horizon, scaled[: len(past)])
+    ahead[: len(past) - 1] = np.nan  # the scaling knows the rows up to there
+    return ahead
+
+
+def network(task: Task) -> Array:
     from quatlearn.networks import QuaternionMLP
 
     options: dict[str, Any] = {"weight_decay": 0.1, "validation_fraction": 0.2, "patience": 8}
-    net = QuaternionMLP((8,), max_iter=60, random_state=0, **options)
-    sensors = signal.shape[1]
-    taps = _taps(signal, horizon, known, max(8 // sensors, 2))
-    return regression(net, taps, 20_000 // sensors**2, of_change=True)(signal, horizon, known)
+
+    def forecast(signal: Array, horizon: int, past: Array) -> Array:
+        sensors, net = signal.shape[1], QuaternionMLP((8,), max_iter=60, random_state=0, **options)
+        rows = 20_000 // (sensors * len(task.sensors))
+        return regression(net, _taps(past, horizon, max(8 // sensors, 2)), rows, of_change=True)(signal, horizon, past)
+
+    return on_quaternions(forecast)(task)
 
 
 BASELINES: dict[str, Baseline] = {
     "persistence": persistence,
-    "strict_ls": _least_squares("strict"),
-    "var": _least_squares("wide"),
-    "iqlms": _iqlms,
-    "network": _network,
+    "constant_velocity": constant_velocity,
+    "shared": shared,
+    "strict_ls": on_quaternions(_strict),
+    "var": var,
+    "iqlms": on_quaternions(_iqlms),
+    "network": network,
 }
 
 DESCRIPTIONS = {
     "persistence": "the last value",
+    "constant_velocity": "the last step, repeated",
+    "shared": "one real filter for every channel",
     "strict_ls": "strictly linear least squares",
-    "var": "widely linear least squares: a real VAR",
+    "var": "a real VAR, of up to 256 lags",
     "iqlms": "iQLMS, still adapting",
     "network": "quaternion network, trained by LM",
     "auto": "the default forecaster",

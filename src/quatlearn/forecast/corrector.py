@@ -101,7 +101,7 @@ class Corrector(Expert):
         w, gradient, hidden = self.weights, self.gradient, _hidden(self.weights, sample, self.inputs)
         d0 = d1 = d2 = d3 = splat(0.0)
         for row in range(self.inputs, len(w)):
-            error = min(max(sample[row] - _output(w, row, hidden), -_LIMIT), _LIMIT)
+            error = 0.0 if math.isnan(sample[row]) else min(max(sample[row] - _output(w, row, hidden), -_LIMIT), _LIMIT)
             _add_row(gradient, row, error, (hidden[0][0], hidden[1][0], hidden[2][0], hidden[3][0]))
             e = splat(error)
             d0, d1 = fma(e, load(w, (row, 0)), d0), fma(e, load(w, (row, LANES)), d1)
@@ -134,7 +134,9 @@ class Corrector(Expert):
             sample[i] = at(self.waiting, origin)[i]
         for c in range(self.stream.channels):
             error = self.stream.change(t, self.horizon, c) - at(self.panel.forecasts, origin)[c, self.first - 1]
-            sample[self.inputs + c] = _on_grid(error / _scale(self.error_powers, c, error, self.stored, True), 100.0)
+            is_known = self.stream.is_known(t, self.horizon, c)
+            scale = _scale(self.error_powers, c, error, self.stored, is_known)
+            sample[self.inputs + c] = _on_grid(error / scale, 100.0) if is_known else math.nan
         if self.stored % _EVERY == 0:
             self.train()
 
@@ -144,9 +146,9 @@ class Corrector(Expert):
         self.seen += usable
         for c in range(channels):
             path = at(self.stream.path, t)[c]
-            self.means[c] += max(1 / (t + 1), 0.003) * (path - self.means[c])
+            self.means[c] += (1 - self.stream.keep(t, c, 0.997)) * (path - self.means[c])
             level = path - self.means[c]
-            for part, value in enumerate((level, level + plain[c], self.stream.change(t, 1, c))):
+            for part, value in enumerate((level, level + plain[c], at(self.stream.step, t)[c])):
                 slot = part * channels + c
                 sample[slot] = _on_grid(value / _scale(self.input_powers, slot, value, self.seen, usable), _LIMIT)
         sample[self.inputs - 1] = 1.0
@@ -157,6 +159,8 @@ class Corrector(Expert):
 
     def run(self, n: int) -> None:
         for t in self.stream.samples(n):
-            if self.stream.is_known(t, self.horizon):
+            if at(self.stream.renewed, t):
+                self.seen = self.stored = 0
+            if self.stream.count_known(t, self.horizon):
                 self.learn(t)
             self.predict(t)

@@ -32,7 +32,7 @@ class Mixer(Expert):
     memories: Vector
     squarings: Indices
     floor: Vector
-    count: Learnt[int]
+    counts: Learnt[Vector]  # of each channel's errors
     scores: Learnt[Padded[Cube]]  # (mixes, channels, seats): fading sums of squared errors
     weights: Working[Padded[Cube]]
     pooled: Scratch[Vector]
@@ -44,7 +44,8 @@ class Mixer(Expert):
         self.squarings = np.array([mix.sharpness.bit_length() - 1 for mix in mixes])
         self.floor, self.pooled = np.where(np.arange(padded(seats)) < seats, TINY, _UNUSED), padded_zeros(seats)
         self.scores, self.weights = (padded_zeros(len(mixes), stream.channels, seats) for _ in range(2))
-        self.weights[..., 0] = 1
+        self.scores[...] = TINY
+        self.weights[..., 0], self.counts = 1, np.zeros(stream.channels)
 
     def views(self, role: Role) -> dict[str, Array]:
         """Each expert's scores go by its name, so that a later release may seat other experts beside it."""
@@ -54,14 +55,15 @@ class Mixer(Expert):
         return views
 
     def score(self, t: int, mix: int) -> None:
-        # Early on, the memory is shorter: the experts are still improving fast.
-        keep = splat(min(self.memories[mix], (self.count - 1) / (self.count + 1)))
         scores, issued = self.scores[mix], at(self.sources.forecasts, t - self.horizon)
         for c in range(len(scores)):
-            change = self.stream.change(t, self.horizon, c)
-            for k in range(0, scores.shape[1], LANES):
-                error = load(issued, (c, k)) - change
-                store(scores, (c, k), fma(keep, load(scores, (c, k)), fma(error, error, load(self.floor, k))))
+            if self.stream.is_known(t, self.horizon, c):
+                # Early on, the memory is shorter: the experts are still improving fast.
+                keep = splat(min(self.memories[mix], (self.counts[c] - 1) / (self.counts[c] + 1)))
+                change = self.stream.change(t, self.horizon, c)
+                for k in range(0, scores.shape[1], LANES):
+                    error = load(issued, (c, k)) - change
+                    store(scores, (c, k), fma(keep, load(scores, (c, k)), fma(error, error, load(self.floor, k))))
 
     def weigh(self, t: int, mix: int) -> None:
         """Weights in proportion to a power of best error / own error."""
@@ -72,16 +74,20 @@ class Mixer(Expert):
         for k in range(0, seats, LANES):
             store(pooled, k, splat(0.0))
         for c in range(len(scores)):
+            if self.counts[c] < WARM_UP:
+                continue
             least = splat(math.inf)
             for k in range(0, seats, LANES):
-                least = min(least, load(scores, (c, k)))
+                least = min(least, load(scores, (c, k)) + load(self.floor, k))
             # A stuck channel, on which persistence is perfect, has no say about the others.
             scale, share = 1 / smallest(least), splat(POOLING / active * alive[c])
             for k in range(0, seats, LANES):
-                ratio = min(load(scores, (c, k)) * scale, WORST)
+                ratio = min((load(scores, (c, k)) + load(self.floor, k)) * scale, WORST)
                 store(weights, (c, k), ratio)
                 store(pooled, k, fma(share, min(ratio, WORST_POOLED), load(pooled, k)))
         for c in range(len(scores)):
+            if self.counts[c] < WARM_UP:
+                continue
             sums = splat(0.0)
             for k in range(0, seats, LANES):
                 weight = 1.0 / (load(weights, (c, k)) + load(pooled, k))
@@ -95,12 +101,15 @@ class Mixer(Expert):
 
     def run(self, n: int) -> None:
         for t in self.stream.samples(n):
-            if self.stream.is_known(t, self.horizon):
-                self.count += 1
+            if at(self.stream.renewed, t):
+                self.counts[:], self.weights[:] = 0.0, 0.0
+                self.weights[:, :, 0] = 1.0
+            if self.stream.count_known(t, self.horizon):
+                for c in range(len(self.counts)):
+                    self.counts[c] += self.stream.is_known(t, self.horizon, c)
                 for mix in range(len(self.memories)):
                     self.score(t, mix)
-                    if self.count >= WARM_UP:
-                        self.weigh(t, mix)
+                    self.weigh(t, mix)
             forecasts = at(self.sources.forecasts, t)
             for c in range(len(forecasts)):
                 for mix in range(len(self.memories)):

@@ -10,8 +10,8 @@ from numbers import Integral
 
 import numpy as np
 
+from quatlearn._core.names import lettered_vectors, numbered_vectors, plain, split_unit
 from quatlearn.errors import InputError
-from quatlearn.io.names import lettered_vectors, numbered_vectors, plain, split_unit
 from quatlearn.io.table import Notes, Table
 from quatlearn.io.timing import TIME_NAME
 
@@ -92,7 +92,9 @@ def find_vectors(table: Table) -> list[list[int]]:
     numeric, possible = set(table.numeric), possible_components(table)
     names = [name if position in numeric else "" for position, name in enumerate(table.names)]
     vectors = lettered_vectors(names) or [v for v in numbered_vectors(names) if set(v) <= set(possible)]
-    return vectors or ([possible] if len(possible) in (3, 4) else [])
+    # One or two columns must be all there is beside the time, and show more than a line of a preamble would.
+    is_whole = len(table.names) <= len(possible) + 1 and (len(table.preview) >= 3 or table.names[0] != "0")
+    return vectors or ([possible] if len(possible) in (3, 4) or (len(possible) in (1, 2) and is_whole) else [])
 
 
 def sole_vector(vectors: list[list[int]]) -> list[int] | None:
@@ -111,7 +113,7 @@ def choose_columns(table: Table, columns: Sequence[str | int] | str | None, note
             options = "".join(f"\n  {as_option(selector(table, vector))}" for vector in vectors)
             raise InputError(f"it holds several vectors; choose one with{options}")
         usable = ", ".join(selector(table, possible_components(table))[:100]) or "none"
-        raise InputError(f"no vector is evident; choose 3 or 4 columns with --columns. The candidates are: {usable}")
+        raise InputError(f"no vector is evident; choose the columns with --columns. The candidates are: {usable}")
     chosen = [
         find_column(table.names, name) for name in (parse_columns(columns) if isinstance(columns, str) else columns)
     ]

@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
+from quatlearn._core.names import UNIT, lettered_vectors
 from quatlearn.errors import InputError
 from quatlearn.io.cells import IS_CLOCK, IS_DATE, IS_ISO, MISSING, kind_of
-from quatlearn.io.names import UNIT, lettered_vectors
 from quatlearn.io.table import Notes
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # in order of preference; " " is any run of blanks

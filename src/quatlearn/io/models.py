@@ -12,12 +12,13 @@ from quatlearn.store import container, format1
 
 # The names in this table are part of the format. Only these classes can come out of a file.
 _KINDS = {
-    **dict.fromkeys(["QLMS", "HRQLMS", "IQLMS", "GenericQLMS", "NQLMS", "QRLS", "FilterBank"], "quatlearn.filters"),
+    **dict.fromkeys(["QLMS", "HRQLMS", "IQLMS", "GenericQLMS", "NQLMS", "QRLS"], "quatlearn.filters"),
+    **dict.fromkeys(["FilterBank", "Canceller"], "quatlearn.filters"),
     "LinearRegression": "quatlearn.estimators",
     "QuaternionMLP": "quatlearn.networks",
     "Forecaster": "quatlearn.forecast",
 }
-_MIGRATIONS = {1: format1.migrate}  # each takes a model's description to the next version
+_MIGRATIONS = {1: format1.migrate}  # each takes a file's tree to the next version
 
 
 def _class_of(kind: str) -> type[Model]:
@@ -64,10 +65,9 @@ def load_with_context(path: PathLike) -> tuple[Any, dict[str, Any]]:
         raise InputError(f"there is no model file {path}; check the path")
     try:
         tree, version = container.read(Path(path))
-        description = tree["model"]
         for step in range(version, container.VERSION):
-            description = _MIGRATIONS[step](description)
-        return _revive(description), tree["context"]
+            tree = _MIGRATIONS[step](tree)
+        return _revive(tree["model"]), tree["context"]
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from None
     except (*DAMAGE, IndexError, AttributeError, ArithmeticError) as error:

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from quatlearn._core.checks import Array, one_of, real_number
+from quatlearn._core.names import split_unit
 from quatlearn.errors import InputError, ReadWarning
 from quatlearn.io.columns import choose_columns
 from quatlearn.io.gaps import Beat, dropped_rows, without_strays
 from quatlearn.io.missing import find_sentinels, may_hold_sentinels
-from quatlearn.io.names import split_unit
 from quatlearn.io.output import PathLike
 from quatlearn.io.recording import Recording
 from quatlearn.io.source import open_table

@@ -9,8 +9,8 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from quatlearn._core.checks import Array
+from quatlearn._core.names import plain, split_unit
 from quatlearn.io.cells import IS_CLOCK, IS_DATE, IS_STAMP
-from quatlearn.io.names import plain, split_unit
 from quatlearn.io.table import Notes, Table
 
 TIME_NAME = re.compile(

@@ -7,9 +7,9 @@ import numpy as np
 from quatlearn._core.chains import Stage
 from quatlearn._core.checks import Array
 from quatlearn._core.compiling import inlined
-from quatlearn._core.parts import Cube, Learnt, Matrix, Padded, Part, Scratch, Vector
+from quatlearn._core.parts import Cube, Learnt, Matrix, Padded, Part, Scratch, Vector, Working
 from quatlearn._core.simd import LANES, fma, four_totals, lane, load, load_four, padded_zeros, splat, store
-from quatlearn.stream.delay_line import DelayLine
+from quatlearn.stream.delay_line import DelayLine, Lanes
 from quatlearn.stream.engine import Port
 
 
@@ -39,8 +39,8 @@ class Lesson(Part):
     error: Scratch[Vector]
     weight: Scratch[float]  # 1 for an ordinary sample
     is_copy: Scratch[bool]  # a symmetric copy of the lesson before, so no time has passed
-    count: Scratch[int]  # the samples that have been taught, with this one; at 1, a learner starts afresh
-    inverse_levels: Scratch[Vector]  # one over the usual power of each element of the regressor
+    count: Learnt[int]  # the samples that have been taught, with this one; at 1, a learner starts afresh
+    inverse_levels: Working[Vector]  # one over the usual power of each element of the regressor
     loudness: Scratch[float]  # the regressor's energy, with each element measured by its level
     unexplained: Scratch[float]  # the usual error's power, as a share of the target's
 
@@ -49,19 +49,17 @@ class Lesson(Part):
 
 
 class Learner(Stage):
-    """A free real matrix, which `run` improves from the lesson in hand."""
+    """A free real matrix, which `run` improves from the lesson in hand. The guard goes around any subclass."""
 
     lesson: Lesson
     weights: Learnt[Padded[Matrix]]  # (outputs, regressor), the newest tap first
     gain: Scratch[Vector]
     doubt: Vector  # for each element of the regressor, a number that grows as the learner knows less of its weights
-    prior: Scratch[Vector]  # one over the doubt that it started with
-    sheds_noise: bool  # whether it unlearns at once, when the input is back, what it made of the noise without it
+    remembers: bool  # whether it weighs all past samples, as least squares does, and not just the last
 
     def __init__(self, lesson: Lesson) -> None:
         self.lesson, self.gain = lesson, padded_zeros(len(lesson.regressor))
-        self.prior = padded_zeros(len(lesson.regressor))
-        self.weights = padded_zeros(len(lesson.error), len(lesson.regressor))
+        self.weights, self.doubt = padded_zeros(len(lesson.error), len(lesson.regressor)), lesson.inverse_levels
 
     def move(self, scale: float) -> None:
         """Add the error times the gain, times `scale`, to the weights."""
@@ -80,22 +78,22 @@ class FilterStage(Stage):
 
     port: Port
     line: DelayLine
-    width: int  # of a target sensor in the caller's rows
+    lanes: Lanes  # of the targets
     keep: float  # the share of each weight that survives an update
     trace: Scratch[Padded[Cube]]  # unless empty, it gets the weights after each sample, and behind each row its offset
     trace_start: Scratch[int]  # the sample of its first row
 
-    def __init__(self, line: DelayLine, width: int, leakage: float) -> None:
-        self.port, self.line, self.width, self.keep = line.port, line, width, 1 - leakage
+    def __init__(self, line: DelayLine, lanes: Lanes, leakage: float) -> None:
+        self.port, self.line, self.lanes, self.keep = line.port, line, lanes, 1 - leakage
         self.trace = NO_TRACE
 
     def weights_in_use(self) -> Array:
         raise NotImplementedError
 
-    def leak(self, weights: Array) -> None:
+    def leak(self, weights: Array, keep: float) -> None:
         for row in range(len(weights)):
             for slot in range(0, weights.shape[1], LANES):
-                store(weights, (row, slot), load(weights, (row, slot)) * self.keep)
+                store(weights, (row, slot), load(weights, (row, slot)) * keep)
 
 
 NO_TRACE = np.zeros((1, 1, LANES))[:0]

@@ -12,7 +12,7 @@ class Nlms(Learner):
 
     def __init__(self, lesson: Lesson, step: float) -> None:
         super().__init__(lesson)
-        self.step, self.doubt = step, lesson.inverse_levels
+        self.step = step
 
     def run(self, n: int) -> None:
         lesson = self.lesson

@@ -41,6 +41,9 @@ class Equations(Part):
     def settle(self) -> None:
         self.waiting = 0
 
+    def clear(self) -> None:
+        self.sums[:], self.weight, self.rows, self.waiting = 0.0, 0.0, 0, 0
+
     def next_root(self, weight: float) -> float:
         """The factor for the row that goes into `pending[waiting]`. The batch is aged as one when it is added."""
         return math.sqrt(weight * self.forgetting ** -(self.waiting + 1.0))

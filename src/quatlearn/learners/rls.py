@@ -38,7 +38,7 @@ class Rls(Learner):
         # An odd number of vectors a row keeps the rows from crowding into a few sets of the cache.
         self.factor = padded_zeros(size, size, row=padded(size) | LANES)
         self.diagonal, self.shares, self.pulls = padded_zeros(size), padded_zeros(size), padded_zeros(size)
-        self.forgetting, self.doubt, self.sheds_noise = forgetting, self.diagonal, True
+        self.forgetting, self.doubt, self.remembers = forgetting, self.diagonal, True
 
     def start(self) -> None:
         """P from the first sample. A channel that is zero in it borrows the quietest other's level."""
@@ -51,7 +51,6 @@ class Rls(Learner):
         self.factor[:] = 0.0
         for slot in range(len(inverse_levels)):
             self.factor[slot, slot], self.diagonal[slot] = 1.0, min(inverse_levels[slot], quietest) / PRIOR
-            self.prior[slot] = 1 / self.diagonal[slot]
 
     def forget(self) -> None:
         """Inflate P, but not past what keeps the weights plausible and the arithmetic sound."""

@@ -19,31 +19,46 @@ def _reordered_factor(factor: Array, diagonal: Array, order: Array) -> dict[str,
     return {"factor": lower / lower.diagonal()[:, None], "diagonal": lower.diagonal() ** 2}
 
 
-def _guard(kind: str, state: dict[str, Any], order: Array, channels: int) -> dict[str, Any]:
+def form_of(shape: list[int]) -> dict[str, Any]:
+    return {"shapes": [shape], "keys": None, "names": [[]]}
+
+
+def _guard(kind: str, params: dict[str, Any], state: dict[str, Any], order: Array) -> dict[str, Any]:
+    """Wide weights no longer keep the real part that 3-D signals lack."""
     status = dict(zip(_STATUS.split(), state["status"].tolist(), strict=False))
-    (means, diagonal, best), (levels, peaks, averages, variances) = state["slots"], state["channels"]
-    learner, held = (state[name].reshape(-1, len(means))[:, order] for name in ("learner", "weights"))
+    inputs, outputs = (
+        np.tile(np.arange(4) >= (shape[-1] == 3 and params["linearity"] == "wide"), math.prod(shape[:-1]))
+        for shape in (state["input_shape"], state["target_shape"])
+    )
+    order, count, centres = order[np.tile(inputs, params["taps"])], int(status["count"]), bool(params["intercept"])
+    (means, diagonal, best), (levels, peaks) = state["slots"], state["channels"][:2, : len(inputs)][:, inputs]
+    learner, held = (state[name].reshape(-1, len(means))[outputs][:, order] for name in ("learner", "weights"))
+    target_means = state["targets"][0][outputs]
+    # The targets' largest size was not kept. The weights tell it from that of the inputs.
+    target_peaks = np.square(held) @ np.tile(peaks, params["taps"]) + status["target_power"]
+    powers = {name: status[name] for name in ("error_power", "target_power")}
     return {
-        "filter": {
-            "seen": int(status["seen"]),
-            "count": int(status["count"]),
-            "levels": levels[:channels],
-            "peaks": peaks[:channels],
-        },
         "filter.learner": {
             "weights": learner,
             **(_reordered_factor(state["factor"], diagonal, order) if kind == "QRLS" else {}),
         },
-        "filter.means": {
-            "is_on": bool(status["centred"]),
+        "filter.learner.lesson": {"count": count},
+        "filter.scales": {
             "weight": status["mean_weight"],
-            "regressor": means[order],
-            "target": state["targets"][0],
-            "averages": averages,
-            "variances": variances,
+            "count": count,
+            "levels": levels,
+            "input_means": means[order] * centres,
+            "target_means": target_means * centres,
         },
-        "filter.gate": {name: status[name] for name in ("error_power", "target_power")},
-        "filter.hold": {"weights": held, "is_on": bool(status["holding"]), "best_information": best[order]},
+        "filter.gate": {"count": count, "recent_power": status["error_power"], **powers},
+        "filter.hold": {"weights": held, "is_on": bool(status["holding"]), "best_information": best[order].clip(0)},
+        "filter.opening": {"rows": 256, "chances": 4},  # it is over
+        "filter.inlet.wildness": {"count": count, "levels": levels, "peaks": peaks, "bounds": 64 * peaks},
+        "filter.outlet.wildness": {"count": count, "peaks": target_peaks, "bounds": 64 * target_peaks},
+        "filter.outlet": {
+            "lows": target_means - 4 * np.sqrt(target_peaks),
+            "highs": target_means + 4 * np.sqrt(target_peaks),
+        },
     }
 
 
@@ -51,17 +66,17 @@ def migrate_filter(kind: str, params: dict[str, Any], state: dict[str, Any]) -> 
     taps, shape = params["taps"], state["input_shape"]
     sensors, window = math.prod(shape[:-1]), state["weights"].shape[-1]
     order = np.arange(window)[-4 * sensors * taps :].reshape(taps, -1)[::-1].ravel()
-    if "status" in state:
-        learnt, (spoilt, seen) = _guard(kind, state, order, 4 * sensors), state["status"][:2]
-    else:
-        learnt = {"filter": {"weights": state["weights"].reshape(-1, window)[:, order], "energy": state["tally"][1:]}}
-        spoilt, seen = state["tally"][0], 0
     history = state["history"][window - 4 * sensors * taps :].reshape(taps - 1, sensors, 4)
     recent = history[..., -shape[-1] :].reshape(taps - 1, math.prod(shape)).copy()
+    spoilt, seen = state["status"][:2] if "status" in state else (state["tally"][0], 0)
     if spoilt:  # the number of coming regressors that a NaN reaches; the line holds a zero in its place
         recent[int(spoilt) - 1, recent[int(spoilt) - 1] == 0] = np.nan
+    if "status" in state:
+        learnt = _guard(kind, params, state, order)
+    else:
+        learnt = {"filter": {"weights": state["weights"].reshape(-1, window)[:, order], "energy": state["tally"][1:]}}
     return {
-        "layout": {"inputs": shape, "targets": state["target_shape"]},
+        "layout": {"inputs": form_of(shape), "targets": form_of(state["target_shape"])},
         "samples_seen": max(int(seen), len(recent)),
         "learnt": learnt,
         "recent": {"rows": len(recent), "inputs": recent, "targets": np.empty((len(recent), 0))},

@@ -1,4 +1,4 @@
-"""The forecaster of format 1: one ensemble for all sensors and horizons."""
+"""The forecaster of format 1: one ensemble for all sensors, which is now their team's, and for all horizons."""
 
 import math
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from quatlearn._core.checks import Array
+from quatlearn.store.format1_filters import form_of
 
 _INTAKE = "seen value path low high power peak moves missing still doubted"
 _FORGETTING = {"slow": 0.9999, "medium": 0.997, "fast": 0.98}
@@ -44,7 +45,7 @@ def _horizon(state: dict[str, Any], channels: int, index: int) -> dict[str, Any]
     learnt = {f"{bank}.equations": _equations(state, bank, channels, index) for bank in _LAGS}
     for mixer, seats in _SEATS.items():
         scores = {f"scores of {seat}": state[f"{mixer}.scores"][:, index, :, k] for k, seat in enumerate(seats)}
-        learnt[mixer] = {"count": int(state[f"{mixer}.counts"][index]), **scores}
+        learnt[mixer] = {"counts": state[f"{mixer}.counts"][index].repeat(channels), **scores}
     layers, powers, counts = (state[f"corrector.{name}"][index] for name in ("layers", "powers", "counts"))
     learnt["corrector"] = {
         "weights": layers[0],
@@ -62,18 +63,28 @@ def _horizon(state: dict[str, Any], channels: int, index: int) -> dict[str, Any]
 def migrate_forecaster(params: dict[str, Any], state: dict[str, Any]) -> dict[str, Any]:
     channels = math.prod(state["shape"])
     intake = dict(zip(_INTAKE.split(), state["intake.channels"].reshape(channels, -1).T, strict=True))
-    lattices = state["intake.lattices"]
-    learnt: dict[str, Any] = {
-        "intake": {name: intake[name] for name in ("moves", "power", "peak", "low", "high")},
-        "intake.bridge": {"products": lattices[..., 0], "energies": lattices[..., 1]},
-    }
-    for index, horizon in enumerate(np.ravel(params["horizon"])):
-        learnt |= {f"ahead {horizon}.{name}": part for name, part in _horizon(state, channels, index).items()}
-        size, multiplier, count = state["widths.tracks"][index].T
-        learnt[f"intervals {horizon}"] = {"size": size, "multiplier": multiplier, "count": count}
+    sensors, horizons = np.arange(channels).reshape(-1, state["shape"][-1]), np.ravel(params["horizon"])
+    learnt: dict[str, Any] = {}
+    for index, horizon in enumerate(horizons):
+        owner = f"{'team' if len(sensors) > 1 else 'sensor 0'} ahead {horizon}"
+        learnt |= {f"{owner}.{name}": part for name, part in _horizon(state, channels, index).items()}
+    for number, own in enumerate(sensors):
+        lattices, name = state["intake.lattices"][own], f"sensor {number}"
+        learnt[f"{name}.intake.bridge"] = {"products": lattices[..., 0], "energies": lattices[..., 1]}
+        learnt[f"{name}.intake.judge"] = {"moves": intake["moves"][own]}
+        learnt[f"{name}.intake.gain"] = {"power": intake["power"][own]}
+        for horizon, (size, multiplier, count) in zip(
+            horizons, state["widths.tracks"][:, own].swapaxes(1, 2), strict=True
+        ):
+            learnt[f"{name} ahead {horizon} intervals"] = {"size": size, "multiplier": multiplier, "count": count}
     recent = _recent(state, intake, params["orientation"])
     return {
-        "layout": {"inputs": [0], "targets": state["shape"]},
+        "layout": {
+            "signal": form_of(state["shape"]),
+            "inputs": {"shapes": [], "keys": None, "names": []},
+            "sensors": [{"columns": own, "is_input": False, "is_named_quaternion": False} for own in sensors.tolist()],
+            "is_joint": True,
+        },
         "samples_seen": state["samples_seen"],
         "learnt": learnt,
         "recent": {"rows": len(recent), "inputs": np.empty((len(recent), 0)), "targets": recent},

@@ -1,76 +1,73 @@
-"""The delay line that a filter reads its regressors from, and the way from a caller's rows into vectors and back."""
+"""The delay line that a filter reads its regressors from, and how a caller's columns map onto its lanes."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from quatlearn._core.chains import Stage
 from quatlearn._core.checks import Array
-from quatlearn._core.compiling import inlined
-from quatlearn._core.parts import Indices, Scratch, Vector, Working
-from quatlearn._core.simd import lane_mask, load_four, pack, splat, store_four, total, unpack
+from quatlearn._core.parts import Indices, Part, Vector
+from quatlearn._core.simd import lane, lane_mask, load_four, pack, store_four
 from quatlearn.stream.engine import Port
 from quatlearn.stream.rings import Lags
 
-FILTER_BLOCK = 104  # a filter's row takes so little time that it needs longer blocks than other stages
+FILTER_BLOCK = 192  # a filter's row takes so little time that it needs longer blocks than other stages
+EMPTY = -1
+
+
+class Lanes(Part):
+    """Which of a caller's columns lies in each lane. An EMPTY lane, such as a 3-D vector's real part, holds zero."""
+
+    columns: Indices  # padded to whole quaternions
+    count: int
+    is_plain: bool  # each lane has the column of its own number
+
+    def __init__(self, columns: Array) -> None:
+        self.count, self.columns = len(columns), np.append(columns, [EMPTY] * (-len(columns) % 4)).astype(np.int64)
+        self.is_plain = np.array_equal(self.columns, np.arange(len(self.columns)))
+
+    def cell(self, rows: Array, row: int, own: int) -> float:
+        return 0.0 if self.columns[own] == EMPTY else rows[row, np.uintp(self.columns[own])]
+
+    def get(self, rows: Array, row: int, first: int) -> Any:
+        """Four lanes of a row, from lane `first` on."""
+        if self.is_plain:
+            return load_four(rows, (row, first))
+        a, b = self.cell(rows, row, first), self.cell(rows, row, first + 1)
+        return pack((a, b, self.cell(rows, row, first + 2), self.cell(rows, row, first + 3)))
+
+    def put(self, rows: Array, row: int, first: int, values: Any) -> None:
+        """The reverse of `get`."""
+        if self.is_plain:
+            store_four(rows, (row, first), values)
+            return
+        for k in range(4):
+            if self.columns[first + k] != EMPTY:
+                rows[row, np.uintp(self.columns[first + k])] = lane(values, k)
 
 
 class DelayLine(Stage):
-    """The last `taps` inputs as quaternions, with 0 for NaN."""
+    """Takes a block's inputs into a ring, NaN and all. What to do about that is up to the filter."""
 
     port: Port
+    lanes: Lanes
     lags: Lags
     taps: int
-    width: int  # of a sensor in the caller's rows
     mask: Vector  # zeroes the older samples that pad a window
-    reached: Working[int]  # the number of coming regressors that a NaN reaches
-    is_incomplete: Scratch[Indices]  # for each row of the block
 
-    def __init__(self, port: Port, taps: int, sensors: int, width: int) -> None:
-        self.port, self.taps, self.width = port, taps, width
-        self.lags, self.mask = Lags(4 * sensors, taps, block=FILTER_BLOCK), lane_mask(4 * sensors * taps)
-        self.is_incomplete = np.zeros(FILTER_BLOCK, np.int64)
+    def __init__(self, port: Port, taps: int, columns: Array, reach: int) -> None:
+        """A stage may read `reach` samples beyond the taps."""
+        self.port, self.taps, self.lanes = port, taps, Lanes(columns)
+        self.lags, self.mask = Lags(len(columns), taps + reach, 0, FILTER_BLOCK), lane_mask(len(columns) * taps)
 
     def run(self, n: int) -> None:
-        lags, rows, now, width, probe = self.lags, self.port.inputs, self.port.now, self.width, splat(0.0)
-        for row in range(n):
-            start = lags.start(now + row)
-            twin = lags.twin(start)
-            for sensor in range(lags.channels // 4):
-                sample = quaternion_in(rows, row, sensor, width)
-                store_four(lags.values, start + 4 * sensor, sample)
-                store_four(lags.values, twin + 4 * sensor, sample)
-                probe = probe + sample
-        self.is_incomplete[:n] = 0
-        if self.reached or math.isnan(total(probe)):
-            self.mark_gaps(n)
-
-    def mark_gaps(self, n: int) -> None:
-        lags = self.lags
-        for row in range(n):
-            for channel in range(lags.channels):
-                if math.isnan(lags.values[lags.start(self.port.now + row) + channel]):
-                    lags.put(self.port.now + row, channel, 0.0)
-                    self.reached = self.taps
-            self.is_incomplete[row] = self.reached
-            self.reached = max(self.reached - 1, 0)
-
-
-@inlined
-def quaternion_in(rows: Array, row: int, sensor: int, width: int) -> Any:
-    """One sensor's sample as a quaternion in lanes."""
-    at = width * sensor
-    if width == 4:
-        return load_four(rows, (row, at))
-    return pack((0.0, rows[row, at], rows[row, at + 1], rows[row, at + 2]))
-
-
-@inlined
-def put_quaternion(rows: Array, row: int, sensor: int, width: int, q: Any) -> None:
-    """The reverse of `quaternion_in`."""
-    at = width * sensor
-    if width == 4:
-        store_four(rows, (row, at), q)
-    else:
-        rows[row, at], rows[row, at + 1], rows[row, at + 2] = unpack(q)[1:]
+        lags, lanes, rows, now = self.lags, self.lanes, self.port.inputs, self.port.now
+        whole = lanes.count // 4 * 4
+        for first in range(0, whole, 4):
+            for row in range(n):
+                start, sample = lags.start(now + row), lanes.get(rows, row, first)
+                store_four(lags.values, start + first, sample)
+                store_four(lags.values, lags.twin(start) + first, sample)
+        for channel in range(whole, lanes.count):
+            for row in range(n):
+                lags.put(now + row, channel, lanes.cell(rows, row, channel))

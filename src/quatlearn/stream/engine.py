@@ -1,5 +1,6 @@
 """The one block loop. It hands a caller's rows to a chain of stages, and undoes a call that fails."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from quatlearn._core.chains import RESTORE, TAKE, Backup, Chain, Stage, run_comp
 from quatlearn._core.checks import Array
 from quatlearn._core.compiling import WORK_PER_CALL, kernel
 from quatlearn._core.parts import Cube, Indices, Matrix, Part, Scratch, Working, family
-from quatlearn._core.simd import LANES, all_within, load, splat
+from quatlearn._core.simd import LANES, all_within, load, splat, total
 from quatlearn._core.structs import call, pointer_to
 from quatlearn.stream.rings import BLOCK, place, ring_length
 
@@ -25,6 +26,8 @@ class Port(Part):
     outputs: Scratch[Matrix]
     errors: Scratch[Matrix]  # of a filter; for a forecaster, the half-widths of its intervals, or empty
     failed_row: Scratch[int]
+    has_gaps: Scratch[bool]  # whether the inputs hold NaN
+    is_frozen: Scratch[bool]  # the caller wants the model applied as it is
     now: Working[int]  # the number of the block's first sample
 
     def samples(self, n: int) -> range:
@@ -74,23 +77,28 @@ class Engine(Part):
     def children(self) -> dict[str, Part]:
         return {"port": self.port, "recent": self.recent, **self.chain.children()}
 
-    def accepts(self, rows: Array) -> bool:
-        """Looking here, a block at a time, saves reading the whole signal from memory twice. NaN passes."""
-        whole, largest = rows.size // LANES * LANES, splat(0.0)
+    def screen(self, rows: Array) -> float:
+        """Infinity if a value is too large, or else NaN if one is NaN, or else 0.
+
+        Looking here, a block at a time, saves reading the whole signal from memory twice.
+        """
+        whole, largest, probe = rows.size // LANES * LANES, splat(0.0), splat(0.0)
         for at in range(0, whole, LANES):
             values = load(rows, (0, at))
-            largest = max(max(values, 0.0 - values), largest)
-        accepted = all_within(largest, splat(self.largest))
+            largest, probe = max(max(values, 0.0 - values), largest), probe + (values - values)
+        accepted, found = all_within(largest, splat(self.largest)), total(probe)
         for at in range(whole, rows.size):
-            accepted &= not abs(rows.flat[at]) > self.largest
-        return accepted
+            accepted, found = accepted and not abs(rows.flat[at]) > self.largest, found + 0 * rows.flat[at]
+        return found if accepted else math.inf
 
     def feed(self, inputs: Array, targets: Array, outputs: Array, errors: Array) -> int:
-        port = self.port
-        for first in range(0, len(targets), self.block):
-            end = min(first + self.block, len(targets))
-            if not (self.accepts(inputs[first:end]) and self.accepts(targets[first:end])):
+        port, end = self.port, 0
+        while end < len(targets):  # blocks end at multiples of their length, so a stage can act at fixed samples
+            first, end = end, min(end + self.block - port.now % self.block, len(targets))
+            found = self.screen(inputs[first:end])
+            if math.isinf(found) or math.isinf(self.screen(targets[first:end])):
                 return first
+            port.has_gaps = math.isnan(found)
             port.inputs, port.targets = inputs[first:end], targets[first:end]
             port.outputs, port.errors = outputs[first:end], errors[first:end]
             port.failed_row = FINE
@@ -124,13 +132,22 @@ class Feed(Stage):
     errors: Cube
     backs_up: bool  # so that it can undo itself if it fails
     is_trial: bool  # it undoes itself in any case
+    is_frozen: bool
     failed_engine: Scratch[int]
     failed_row: Scratch[int]
 
-    def __init__(self, engines: Sequence[Engine], rows: Rows, backs_up: bool = False, is_trial: bool = False) -> None:
+    def __init__(
+        self,
+        engines: Sequence[Engine],
+        rows: Rows,
+        backs_up: bool = False,
+        is_trial: bool = False,
+        frozen: bool = False,
+    ) -> None:
         self.owners, self.engines = engines, np.array([engine.address for engine in engines])
         self.inputs, self.targets, self.outputs, self.errors = rows
         self.backs_up, self.is_trial = backs_up or is_trial, is_trial
+        self.is_frozen = frozen or is_trial
 
     def run(self, n: int) -> None:
         last = 0
@@ -138,6 +155,7 @@ class Feed(Stage):
             engine = _engine_at(self.engines[last])
             if self.backs_up:
                 call(engine.backup, TAKE)
+            engine.port.is_frozen = self.is_frozen
             row = engine.feed(self.inputs[last], self.targets[last], self.outputs[last], self.errors[last])
             self.failed_engine, self.failed_row = last, row
             if row != FINE:
@@ -162,15 +180,21 @@ def rows_per_call(work: int) -> int:
     return min(max(WORK_PER_CALL // work, 1), 65536)
 
 
+def _run_backups(engines: Sequence[Engine], verb: int) -> None:
+    """In one call, which Ctrl-C cannot divide."""
+    backups = {str(index): engine.backup for index, engine in enumerate(engines)}
+    stage = Chain(backups) if len(engines) > 1 else engines[0].backup
+    run_compiled(stage.address, verb)
+
+
 @contextmanager
 def undone_on_error(engines: Sequence[Engine], always: bool = False) -> Iterator[None]:
     """On Ctrl-C too: the caller gets no output, so nothing may be learnt."""
-    backups = Chain({str(index): engine.backup for index, engine in enumerate(engines)})
-    run_compiled(backups.address, TAKE)
+    _run_backups(engines, TAKE)
     undo = True
     try:
         yield
         undo = always
     finally:
         if undo:
-            run_compiled(backups.address, RESTORE)
+            _run_backups(engines, RESTORE)

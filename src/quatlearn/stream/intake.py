@@ -1,87 +1,116 @@
-"""The forecaster's first stage. It bridges gaps and tames jumps, so that no later stage meets either.
-
-Every rule looks at one channel and compares it with its own past, so each channel may have any unit.
-"""
+"""The stage that makes a stream of a sensor's samples, so that no later stage meets a gap, garbage or a jump."""
 
 import math
 
 import numpy as np
 
 from quatlearn._core.chains import Stage
+from quatlearn._core.checks import Array
 from quatlearn._core.parts import Learnt, Matrix, Vector, Working
+from quatlearn.stream.drift import Drift
+from quatlearn.stream.gain import Gain
+from quatlearn.stream.judge import DOUBTED, GARBAGE, GROWN, ORDINARY, RETURNED, SHIFTED, UNSETTLED, Judge
 from quatlearn.stream.lattice import Lattices
-from quatlearn.stream.level import follow
 from quatlearn.stream.rings import at, place
-from quatlearn.stream.stream import Stream
+from quatlearn.stream.stream import DEAD, SHORT_GAP, Stream
 
-SHORT_GAP = 8  # after a longer gap the past is no guide to the next steps
-DEAD = 64  # a channel that is missing or constant for so long no longer holds up the others
-JUMP = 30.0  # a step of more than this many times the usual one is shortened to that
-GLITCH = 20.0  # a lone sample this many times the whole range away is taken as missing
+MISSING = -1  # beside the verdicts of `Judge`
+RENEWING = 8.0  # steps that have grown by this factor make all that was learnt from the earlier ones worthless
+_ORDER = 4  # of the bridge
 
 
 class Intake(Stage):
     stream: Stream
     samples: Matrix  # a ring
+    judge: Judge
+    gain: Gain
     bridge: Lattices
-    moves: Learnt[Vector]
-    power: Learnt[Vector]  # of the steps
-    peak: Learnt[Vector]
-    low: Learnt[Vector]
-    high: Learnt[Vector]
-    seen: Working[Vector]
-    still: Working[Vector]
-    doubted: Working[Vector]
+    drift: Drift
+    set_aside: Learnt[int]  # rows
+    home: Working[Vector]  # the last believed value, carried on by the bridge; NaN before the first
+    still: Working[Vector]  # rows without a change
+    unspoilt: Working[Vector]  # real steps in a row
+    idle: Working[int]  # rows that were not usable
+    value: Working[Matrix]  # rings: what a forecast starts from
+    unit: Working[Matrix]  # what it multiplies the stream's change by: the gain, or 0 where the past is no guide
+    gains: Working[Matrix]
+    verdicts: Working[Matrix]
 
-    def __init__(self, stream: Stream, samples: Matrix) -> None:
-        self.stream, self.samples, self.bridge = stream, samples, Lattices(stream.channels, 4, 0.99)
-        self.moves, self.power, self.peak, self.low, self.high = np.zeros((5, stream.channels))
-        self.seen, self.still, self.doubted = np.zeros((3, stream.channels))
+    def __init__(self, stream: Stream, samples: Array) -> None:
+        channels = stream.channels
+        self.stream, self.samples, self.judge, self.gain = stream, samples, Judge(channels), Gain(channels)
+        self.bridge = Lattices(channels, _ORDER, 0.99)
+        self.drift, self.home = Drift(stream, self.bridge), np.full(channels, np.nan)
+        self.still, self.unspoilt = np.zeros((2, channels))
+        self.value, self.unit, self.gains, self.verdicts = np.zeros((4, *samples.shape))
 
-    def observe(self, t: int, c: int) -> bool:
-        """Take in one channel's sample. Returns whether it breaks with the past."""
-        stream, sample = self.stream, at(self.samples, t)[c]
-        value, path, age = at(stream.value, t), at(stream.path, t), at(stream.age, t)
-        value[c], path[c], age[c] = at(stream.value, t - 1)[c], at(stream.path, t - 1)[c], at(stream.age, t - 1)[c]
-        if not self.seen[c]:
-            self.seen[c], value[c], age[c] = not math.isnan(sample), sample, DEAD * math.isnan(sample)
-            if self.seen[c]:
-                self.low[c] = self.high[c] = sample
-            return False
-        step = sample - value[c]
-        limit = math.sqrt(max(JUMP**2 * self.power[c], 100 * self.peak[c])) if self.moves[c] >= 3 else math.inf
-        self.doubted[c] = not self.doubted[c] and abs(step) > max(limit, GLITCH * (self.high[c] - self.low[c]))
-        if math.isnan(sample) or self.doubted[c]:
-            age[c] += 1
-            step = self.bridge.predict(c) if age[c] < DEAD else 0.0
-            self.bridge.push(c, step, False)
-            value[c] += step
-            path[c] += step
-            return False
-        broken = abs(step) > limit or age[c] > SHORT_GAP
-        step = min(max(step, -limit), limit)
-        self.bridge.push(c, step, not broken and step != 0)
-        if step and not age[c]:
-            self.moves[c] += 1
-            self.power[c] = follow(self.power[c], step**2, math.inf, self.moves[c], 0.01)
-            self.peak[c] = max(0.9999 * self.peak[c], self.power[c])
-        self.low[c] = min(sample, self.low[c] + 1e-6 * (sample - self.low[c]))
-        self.high[c] = max(sample, self.high[c] + 1e-6 * (sample - self.high[c]))
-        self.still[c] = 0.0 if step else self.still[c] + 1
-        value[c], age[c] = sample, 0.0
-        path[c] += step
-        return broken
+    def is_dropout(self, sample: Array) -> bool:
+        """Many sensors send zeros when they have nothing to say. A single channel may also have become zero."""
+        is_far = False
+        for c in range(len(sample)):
+            if sample[c]:
+                return False
+            is_far |= self.judge.is_far_from_zero(c)
+        return is_far and (len(sample) > 1 or self.idle < DEAD)
+
+    def rows_unseen(self, t: int, c: int) -> float:
+        """The age of the value that a forecast from sample t starts from."""
+        return 0.0 if at(self.verdicts, t)[c] == UNSETTLED else at(self.stream.age, t)[c]
+
+    def carry_on(self, c: int, age: float) -> float:
+        step = self.bridge.predict(c) if age < DEAD else 0.0
+        self.bridge.push(c, step, False)
+        self.home[c], self.unspoilt[c] = self.home[c] + step * self.gain.gain[c], 0.0
+        return step
+
+    def observe(self, t: int, c: int, sample: float, verdict: int) -> None:
+        stream, gain, age = self.stream, self.gain, at(self.stream.age, t - 1)[c]
+        since, step, closure = at(stream.since, t - 1)[c] + 1, 0.0, 0.0
+        if verdict in (MISSING, DOUBTED, GARBAGE):
+            step, age = self.carry_on(c, age + 1), age + 1
+        elif verdict == UNSETTLED:
+            self.home[c], age, since = sample, DEAD, 0.0
+        else:
+            if verdict == GROWN and gain.grow(c, self.judge.away_size[c]) > RENEWING:
+                stream.renewed[place(stream.renewed, t)] = 1.0
+            if verdict == SHIFTED:
+                gain.shift(c)
+            is_joined = verdict in (ORDINARY, RETURNED)
+            moved = sample - self.home[c] if is_joined else self.judge.last_step[c]
+            factor = gain.watch(c, moved) if is_joined and moved and not age else 1.0
+            step = moved / gain.gain[c]
+            if factor != 1:
+                self.judge.rescale(c, factor)
+            since = 1.0 if verdict == GROWN or factor != 1 else since
+            if is_joined and age > SHORT_GAP and since > 1:
+                step, closure = 0.0, step
+            self.unspoilt[c] = self.unspoilt[c] + 1 if not age else 0.0
+            self.bridge.push(c, step, step != 0 and self.unspoilt[c] > min(_ORDER, since - 2))
+            self.home[c], self.still[c], age = sample, 0.0 if moved else self.still[c] + 1, 0.0
+        is_away = verdict != GARBAGE and self.judge.away[c] > 0  # a doubted sample is followed, if not learnt from
+        at(self.value, t)[c] = self.judge.previous[c] if is_away else self.home[c]
+        at(self.unit, t)[c] = 0.0 if is_away or gain.is_in_doubt(c) or not since else gain.gain[c]
+        at(stream.path, t)[c], at(stream.step, t)[c] = at(stream.path, t - 1)[c] + (step + closure), step
+        at(stream.age, t)[c], at(stream.since, t)[c], at(self.verdicts, t)[c] = age, since, verdict
+        at(stream.alive, t)[c], at(self.gains, t)[c] = max(age, self.still[c]) < DEAD, gain.gain[c]
 
     def run(self, n: int) -> None:
         stream = self.stream
         for t in stream.samples(n):
-            bridged = alive = broken = False
+            sample, row = at(self.samples, t), place(stream.usable, t)
+            is_dropout, is_usable, is_doubted, stream.renewed[row] = self.is_dropout(sample), False, False, 0.0
+            self.drift.show(t)
             for c in range(stream.channels):
-                broken |= self.observe(t, c)
-                age = at(stream.age, t)[c]
-                bridged |= 0 < age < DEAD
-                alive |= not age and self.still[c] < DEAD
-                at(stream.alive, t)[c] = max(age, self.still[c]) < DEAD
-            row = place(stream.usable, t)
-            stream.usable[row] = alive and not bridged
-            stream.unbroken[row] = 0.0 if broken or not (alive or bridged) else at(stream.unbroken, t - 1) + 1
+                if math.isnan(sample[c]) or is_dropout:
+                    verdict = GARBAGE if is_dropout else MISSING
+                else:
+                    self.home[c] = sample[c] if math.isnan(self.home[c]) else self.home[c]
+                    gap = at(stream.age, t - 1)[c] if at(stream.since, t - 1)[c] else 0.0
+                    verdict = self.judge.verdict(c, sample[c], self.home[c], gap)
+                self.observe(t, c, sample[c], verdict)
+                is_usable |= not at(stream.age, t)[c] and at(stream.alive, t)[c] > 0
+                is_doubted |= verdict >= DOUBTED
+            stream.unbroken[row] = 0.0 if self.idle > SHORT_GAP else at(stream.unbroken, t - 1) + 1
+            stream.usable[row], self.idle = is_usable, 0 if is_usable else self.idle + 1
+            self.set_aside += is_doubted
+            self.drift.follow(t)

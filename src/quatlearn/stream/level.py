@@ -12,7 +12,7 @@ TINY = 1e-280  # keeps running powers clear of zero and of the slow subnormal nu
 @inlined
 def follow(level: Any, value: Any, ceiling: Any, count: float, rate: float) -> Any:
     """The level after its `count`th value: the plain mean at first, and later one over about 1 / `rate` values."""
-    return level + max(1 / count, rate) * (min(value, ceiling) - level)
+    return level + (rate if count * rate >= 1 else 1 / count) * (min(value, ceiling) - level)
 
 
 @inlined

@@ -15,8 +15,6 @@ from quatlearn._core.parts import Role
 from quatlearn.errors import InputError
 from quatlearn.stream.engine import Engine, Feed, Rows, rows_per_call, succeeds, undone_on_error
 
-Layout = dict[str, Any]
-
 
 class LiveModel(Model):
     """A model that other threads may save or use while it runs. Each call waits for the one before.
@@ -100,31 +98,27 @@ class StreamModel(LiveModel):
 
     @contextmanager
     def _started(self, layout: Any) -> Iterator[Engine]:
-        """The engine for this layout, under the lock. If a first call fails, the layout stays free."""
-        with self._lock:
-            if self._engine:
-                if layout != self._layout:
-                    raise InputError(f"this model takes {self._layout}, not {layout}; reset() frees the shapes")
-                yield self._engine
-                return
-            try:
-                self._adopt(layout, engine := self._build(layout))
-                yield engine
-            except BaseException:
-                self._adopt(None, None)
-                raise
+        """The engine, which is built for this layout if there is none. If a first call fails, the layout stays free."""
+        if self._engine:
+            yield self._engine
+            return
+        try:
+            self._adopt(layout, engine := self._build(layout))
+            yield engine
+        except BaseException:
+            self._adopt(None, None)
+            raise
 
-    def _feed(self, engine: Engine, *rows: Array, is_trial: bool = False) -> None:
+    def _feed(self, engine: Engine, *rows: Array, frozen: bool = False, is_trial: bool = False) -> None:
         """Run over the inputs, targets, outputs and errors, each (rows, channels). A failure changes nothing."""
         step, inputs, targets = rows_per_call(engine.work), rows[0], rows[1]
-        # One block is checked before it is run, and Ctrl-C cannot divide it. A backup would dwarf it.
+        # A few rows, once checked, can neither fail nor be divided by Ctrl-C, and a backup would dwarf them.
         is_safe = len(targets) <= min(engine.block, step) and not (self._CAN_DIVERGE or is_trial)
+        is_safe = is_safe and not any((np.abs(given) > engine.largest).any() for given in (inputs, targets))
         with nullcontext() if is_safe else undone_on_error([engine], is_trial):
             for first in range(0, len(targets), step):
-                feed = Feed(
-                    [engine], Rows(*(np.ascontiguousarray(array[None, first : first + step]) for array in rows))
-                )
-                if not succeeds(feed.address):
+                piece = Rows(*(np.ascontiguousarray(array[None, first : first + step]) for array in rows))
+                if not succeeds((feed := Feed([engine], piece, frozen=frozen or is_trial)).address):
                     raise self._explain(first + feed.failed_row, inputs, targets)
 
     def get_state(self) -> State:
@@ -155,6 +149,8 @@ class StreamModel(LiveModel):
                 layout = self._layout_from(state["layout"])
                 engine = self._build(layout)
                 is_own = state.get("resume", {}).get("revision") == SOURCES
+                if not is_own and not engine.recent.targets.size:  # a filter learns nothing in a replay, but bridges
+                    _install_learnt(engine, state["learnt"], is_own)
                 (self._resume if is_own else self._replay)(engine, layout, state)
                 _install_learnt(engine, state["learnt"], is_own)
                 forgotten = whole_number(state["samples_seen"], "samples_seen", engine.port.now) - engine.port.now
@@ -187,7 +183,7 @@ class StreamModel(LiveModel):
             if saved.shape != (len(recent["inputs"]), kept):
                 raise InputError(f"the saved state's recent {name} do not fit the model's parameters")
             blank[:, :kept] = saved[len(saved) - count :]
-        self._feed(engine, *(array[0] for array in rows))
+        self._feed(engine, *(array[0] for array in rows), frozen=not engine.recent.targets.size)
 
 
 def _copies(views: dict[str, Array]) -> dict[str, Any]:

@@ -4,12 +4,17 @@ import math
 
 import numpy as np
 
-from quatlearn._core.chains import Stage
 from quatlearn._core.checks import Array
 from quatlearn._core.compiling import inlined, kernel
-from quatlearn._core.parts import Matrix, Working
-from quatlearn.stream.engine import Port
-from quatlearn.stream.rings import at, ring
+from quatlearn._core.parts import Learnt, Part, Vector, Working
+from quatlearn.stream.level import WARM_UP, follow
+
+# An accelerometer at rest has unit length too, roughly. So the length must be exact to STRICT, unless the columns'
+# names or a flip of the sign vouch for the signal.
+STRICT, LOOSE = 0.002, 0.02
+WRONG = 0.05  # an orientation whose length is off by this share is no measurement
+RECOGNISED, DISOWNED = 0.9, 0.5  # shares of the recent samples that have the right length
+LONGEST_WRONG = 64  # rows, after which another length is the right one
 
 
 def unit(q: Array) -> Array:
@@ -23,25 +28,19 @@ def nearest_sign(q: Array, reference: Array) -> Array:
     return np.where((q * reference).sum(axis=-1, keepdims=True) < 0, -q, q)
 
 
-def is_orientation(values: Array, tolerance: float) -> bool:
-    """Whether rows of four numbers have unit length, but for a few bad ones."""
-    if values.shape[-1] != 4:
-        return False
-    lengths = np.linalg.norm(values, axis=-1)
-    lengths = lengths[lengths > 0]
-    return lengths.size > 0 and bool(np.mean(np.abs(lengths - 1) < tolerance) > 0.95)
-
-
 @inlined
 def dot(p: Array, q: Array) -> float:
     return p[0] * q[0] + p[1] * q[1] + p[2] * q[2] + p[3] * q[3]
 
 
 @inlined
-def normalise(q: Array) -> None:
-    length = math.sqrt(dot(q, q))
-    for c in range(4):
-        q[c] = q[c] / length if length > 0 else math.nan
+def nominal_length(q: Array, length: float) -> float:
+    """1, or for whole numbers the nearest power of two or ten that a logger could have scaled a quaternion by."""
+    for value in q:
+        if value % 1 or length < 100:
+            return 1.0
+    binary, decimal = 2.0 ** np.rint(np.log2(length)), 10.0 ** np.rint(np.log10(length))
+    return binary if abs(binary - length) < abs(decimal - length) else decimal
 
 
 @inlined
@@ -73,25 +72,67 @@ def unflipped(q: Array) -> Array:
     return result
 
 
-class Entrance(Stage):
-    """Takes the caller's rows into a ring, and unflips them if they are orientations."""
+class Orientation(Part):
+    """Tells from the samples so far whether four channels are a unit quaternion, and makes them continuous if so."""
 
-    port: Port
-    previous: Working[Matrix]  # for each orientation
-    samples: Working[Matrix]
-    signs: Working[Matrix]  # a ring of the factor that each orientation's latest observation was given
+    is_declared: bool
+    is_named: bool
+    is_on: Learnt[bool]
+    has_flipped: Learnt[bool]
+    count: Working[int]
+    share: Working[float]  # of the recent samples that had the right length
+    length: Working[float]  # the right one
+    spread: Working[float]  # of a declared orientation's length, as a share of it
+    wrong_run: Working[int]
+    latest: Working[Vector]  # as it came
+    previous: Working[Vector]  # unflipped
+    factor: Working[float]  # the sign that the latest sample was given, times the length that forecasts have
 
-    def __init__(self, port: Port, channels: int, orientation: bool) -> None:
-        count = channels // 4 * orientation
-        self.port, self.previous = port, np.zeros((count, 4))
-        self.samples, self.signs = ring(0, channels), ring(1, count)
+    def __init__(self, is_declared: bool, is_named: bool) -> None:
+        self.is_declared, self.is_named, self.is_on = is_declared, is_named, is_declared
+        self.latest, self.previous = np.zeros((2, 4))
 
-    def run(self, n: int) -> None:
-        for t in self.port.samples(n):
-            sample = at(self.samples, t)
-            for c in range(len(sample)):
-                sample[c] = self.port.targets[t - self.port.now, c]
-            for sensor in range(len(self.previous)):
-                normalise(sample[4 * sensor : 4 * sensor + 4])
-                sign = unflip_one(sample[4 * sensor : 4 * sensor + 4], self.previous[sensor])
-                at(self.signs, t)[sensor] = at(self.signs, t - 1)[sensor] if math.isnan(sign) else sign
+    def recognise(self, q: Array, length: float) -> bool:
+        """Returns whether the length is wrong."""
+        if not self.is_on or not self.length:
+            self.length = nominal_length(q, length)
+        off, earlier = abs(length / self.length - 1), math.sqrt(dot(self.latest, self.latest))
+        is_flip = dot(q, self.latest) < -0.9 * length * earlier and abs(earlier / self.length - 1) < LOOSE
+        self.has_flipped |= is_flip and off < LOOSE
+        is_vouched = self.is_named or self.has_flipped or (self.is_on and self.count > 4 * WARM_UP)
+        if q[0] != self.latest[0] or q[1] != self.latest[1] or q[2] != self.latest[2] or q[3] != self.latest[3]:
+            self.count += 1  # a sample that is repeated is no more evidence
+            self.share = follow(self.share, 1.0 * (off < (LOOSE if is_vouched else STRICT)), 1.0, self.count, 0.02)
+        self.is_on = self.share > (DISOWNED if self.is_on else RECOGNISED)
+        return off > WRONG
+
+    def measure(self, length: float) -> bool:
+        """The same for a declared orientation, which may have any length."""
+        off = abs(length / self.length - 1) if self.length else 0.0
+        is_wrong = self.count >= WARM_UP and off > max(WRONG, 8 * self.spread) and self.wrong_run < LONGEST_WRONG
+        if not is_wrong:
+            self.count = 1 if self.wrong_run >= LONGEST_WRONG else self.count + 1
+            self.length = follow(self.length, length, math.inf, self.count, 0.02)
+            self.spread = follow(self.spread, off * (self.count > 1), 1.0, self.count, 0.02)
+        return is_wrong
+
+    def take(self, q: Array) -> bool:
+        """Change a sample in place. Returns whether it was there, but is set aside."""
+        length, is_wrong = math.sqrt(dot(q, q)), True
+        if length > 0:
+            is_wrong = self.measure(length) if self.is_declared else self.recognise(q, length)
+            self.wrong_run = self.wrong_run + 1 if is_wrong else 0
+            for c in range(4):
+                self.latest[c] = q[c]
+        if self.is_on and is_wrong:
+            q[:] = math.nan
+        elif self.is_on:
+            # Whole numbers keep their own length, since a signal can lie near a power of two by chance.
+            is_unit = self.is_declared or self.length == 1
+            for c in range(4 * is_unit):
+                q[c] /= length
+            self.factor = unflip_one(q, self.previous) * (1.0 if is_unit else length)
+        elif length > 0:
+            for c in range(4):
+                self.previous[c] = q[c]
+        return self.is_on and is_wrong and length >= 0

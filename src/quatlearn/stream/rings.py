@@ -11,7 +11,7 @@ from quatlearn._core.compiling import inlined
 from quatlearn._core.parts import Part, Vector, Working
 from quatlearn._core.simd import LANES, padded_zeros
 
-BLOCK = 48  # the most rows that one stage deals with before the next has its turn
+BLOCK = 32  # the most rows that one stage deals with before the next has its turn
 
 
 def ring_length(reach: int, block: int = BLOCK) -> int:

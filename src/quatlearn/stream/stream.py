@@ -6,28 +6,36 @@ from quatlearn._core.parts import Matrix, Part, Vector, Working
 from quatlearn.stream.engine import Port
 from quatlearn.stream.rings import at, ring
 
+SHORT_GAP = 8  # after a longer gap the past is no guide to the next steps
+DEAD = 64  # rows after which a channel that is missing or constant no longer counts
+
 
 class Stream(Part):
-    """A signal without gaps or wild jumps. Each array is a ring: `at(stream.path, t)` is the row of sample t."""
+    """A signal without gaps, garbage or jumps. Each array is a ring: `at(stream.path, t)` is the row of sample t.
+
+    It keeps the unit that the signal began with, also when that changes.
+    """
 
     REACH: ClassVar[int] = 16  # any stage may look back so far
 
     port: Port
     channels: int
-    width: int  # of each of its sensors
-    value: Working[Matrix]  # the signal with its gaps bridged; NaN before a channel's first observation
-    path: Working[Matrix]  # the running sum of its shortened steps, which is all that the experts learn from
-    age: Working[Matrix]  # samples since the channel was last observed
+    width: int  # of each of its sensors, or 0 if they differ
+    path: Working[Matrix]  # the signal less an offset, with its gaps bridged and its jumps taken out
+    step: Working[Matrix]  # of the path, except that the step at the end of a long gap is 0
+    age: Working[Matrix]  # samples since the channel last had a value that was believed
+    since: Working[Matrix]  # samples since the channel began or changed its unit, this one included
     alive: Working[Matrix]  # 1 unless the channel has long been missing or constant
-    usable: Working[Vector]  # 1 if the sample may be learnt from
-    unbroken: Working[Vector]  # samples since the start, a long gap or a jump
+    usable: Working[Vector]  # 1 if a live channel has a value
+    unbroken: Working[Vector]  # samples since the start, or since the sensor came back from a long gap
+    renewed: Working[Vector]  # 1 where the signal has become so much larger that learning should start again
 
-    def __init__(self, port: Port, sensors: int, width: int, reach: int) -> None:
+    def __init__(self, port: Port, channels: int, width: int, reach: int) -> None:
         """Stages may look back `reach` samples."""
-        reach = max(reach, self.REACH)
-        self.port, self.channels, self.width = port, sensors * width, width
-        self.value, self.path, self.age, self.alive = (ring(reach, self.channels) for _ in range(4))
-        self.usable, self.unbroken = ring(reach), ring(reach)
+        self.port, self.channels, self.width, reach = port, channels, width, max(reach, self.REACH)
+        self.path, self.step, self.age, self.since, self.alive = (ring(reach, channels) for _ in range(5))
+        self.usable, self.unbroken, self.renewed = ring(reach), ring(reach), ring(reach)
+        self.age[:] = DEAD
 
     def samples(self, n: int) -> range:
         """The numbers of the n samples in hand."""
@@ -37,6 +45,17 @@ class Stream(Part):
         """From sample t - span to t."""
         return at(self.path, t)[channel] - at(self.path, t - span)[channel]
 
-    def is_known(self, t: int, span: int) -> bool:
+    def is_known(self, t: int, span: int, channel: int) -> bool:
         """Whether that change may be learnt from."""
-        return at(self.usable, t) * at(self.usable, t - span) > 0
+        return not at(self.age, t)[channel] and at(self.age, t - span)[channel] <= SHORT_GAP and at(self.usable, t) > 0
+
+    def count_known(self, t: int, span: int) -> int:
+        known = 0
+        for channel in range(self.channels):
+            known += self.is_known(t, span, channel)
+        return known
+
+    def keep(self, t: int, channel: int, memory: float) -> float:
+        """What a running mean keeps of itself at sample t: less than `memory` while that gives the plain mean."""
+        since = at(self.since, t)[channel]
+        return memory if since * (1 - memory) >= 1 else 1 - 1 / max(since, 1.0)

@@ -2,71 +2,96 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
+from quatlearn._core.checks import Array
 from quatlearn.cli.report.figures import COLOURS
-from quatlearn.cli.workflow.single import Outcome
-from quatlearn.forecast.evaluation import Comparison
-from quatlearn.stream.orientation import nearest_sign
+from quatlearn.cli.report.tables import unit_of
+from quatlearn.cli.workflow.single import QUICK_MODELS, Outcome
+from quatlearn.convert import to_rotation
+from quatlearn.forecast.comparison import Comparison
 
-MOST_PANELS = 6
-_MODEL_COLOURS = dict(
-    zip(["auto", "var", "network", "strict_ls", "iqlms", "persistence"], [*COLOURS[:5], COLOURS[-1]], strict=True)
-)
+_AUTO, _RIVAL, _OTHERS, _MEASURED = COLOURS[0], COLOURS[1], "#a9a9a9", "#222222"
 
 
-def draw_forecast(figure: Figure, outcome: Outcome) -> None:
-    """The end of the record, and the forecasts that run past it."""
-    channels, horizon, length = outcome.carried.channels, outcome.carried.horizons[0], len(outcome.signal)
-    origins = np.arange(max(length - max(300, 6 * horizon), 0), length)
-    origins = origins[:: -(-len(origins) // 3000)]
-    parts = [part[origins, 0] for part in outcome.forecasts]
-    truth = np.full_like(parts[0], np.nan)
-    inside = origins + horizon < length
-    truth[inside] = outcome.signal[origins[inside] + horizon]
-    if channels.orientation:  # draw one continuous path, whichever signs the file has
-        turns = np.sign(np.nan_to_num((parts[0][1:] * parts[0][:-1]).sum(axis=-1, keepdims=True), nan=1))
-        signs = np.concatenate([np.ones_like(turns[:1]), turns]).cumprod(axis=0)
-        parts = [signs * part for part in parts]
-        truth = nearest_sign(truth, parts[0])
-    ahead, lower, upper, actual = (channels.to_columns(part) for part in (*parts, truth))
-    targets = origins + horizon - (length - 1)
-    panels = figure.subplots(min(len(channels.names), MOST_PANELS), sharex=True)
-    for column, (panel, name, unit) in enumerate(zip(panels, channels.names, outcome.recording.units, strict=False)):
-        panel.fill_between(targets, lower[:, column], upper[:, column], alpha=0.2, linewidth=0, label="90% interval")
-        panel.plot(targets, actual[:, column], color="#222222", linewidth=0.9, label="measured")
-        panel.plot(targets, ahead[:, column], color=COLOURS[0], label=f"auto, {horizon} samples earlier")
-        panel.axvline(0, color="#999999", linewidth=0.8, linestyle="--")
-        panel.set_title(name if not unit or unit in name else f"{name} ({unit})", loc="left")
-    panels[-1].set_xlabel("samples from the end of the record")
+def _time_axis(outcome: Outcome, panel: Axes, rows: Array, what: str) -> Array:
+    """Label the axis, and return the rows' places on it."""
+    rate = outcome.recording.rate
+    panel.set_xlabel(f"{what} ({'seconds' if rate else 'samples'})")
+    return rows / (rate or 1)
+
+
+def draw_comparison(figure: Figure, comparison: Comparison) -> None:
+    """Each model's error over that of persistence. A bar that would flatten the others is cut, and keeps its figure."""
+    shares = {name: 10 ** (-comparison.lead(name, "persistence") / 20) for name in comparison.forecasts}
+    names, best = sorted(shares, key=shares.__getitem__, reverse=True), comparison.strongest_baseline()
+    end = min(max(shares.values()), max(2 * shares[best], 1.25 * shares["auto"], 1.25 * (shares[best] > 0.2)))
+    panel = figure.subplots()
+    colours = [_AUTO if name == "auto" else _RIVAL if name == best else _OTHERS for name in names]
+    bars = panel.barh(names, [min(shares[name], end) for name in names], color=colours)
+    for bar, name in zip(bars, names, strict=True):
+        bar.set_alpha(0.45 if shares[name] > end else 1)
+    labels = [f"{shares[name]:,.{int(shares[name] < 0.1)}%}" + " (cut)" * (shares[name] > end) for name in names]
+    panel.bar_label(bars, labels, padding=3)
+    panel.set(xlim=(0, 1.3 * end), xlabel="RMS error, as a share of that of persistence")
+    panel.xaxis.set_major_formatter(PercentFormatter(1))
+    panel.grid(axis="y", visible=False)
+
+
+def draw_errors(figure: Figure, outcome: Outcome, sensor: int, worst: list[int]) -> None:
+    comparison, panel = outcome.comparisons[0], figure.subplots()
+    stretch = np.arange(len(comparison.rows)) // -(-len(comparison.rows) // 80)
+    times = _time_axis(outcome, panel, comparison.rows, "time from the start")
+    for name, colour in [(comparison.strongest_baseline(), _RIVAL), ("auto", _AUTO)]:
+        squares = pd.Series(comparison.distances(name, sensor) ** 2).groupby(stretch).mean()
+        panel.plot(pd.Series(times).groupby(stretch).mean(), np.sqrt(squares), color=colour, label=name)
+    panel.plot(times[worst], np.zeros(len(worst)), "^", color=_MEASURED, clip_on=False, label="worst moments")
+    unit = unit_of(outcome, sensor)
+    panel.set(ylabel=f"RMS error ({unit})" if unit else "RMS error", ylim=(0, None))
+    figure.legend(loc="outside upper right", ncols=3)
+
+
+def draw_moment(figure: Figure, outcome: Outcome, sensor: int, place: int) -> None:
+    """The targets around one, as they were and as they were forecast. An orientation is its turn from the first."""
+    comparison, columns = outcome.comparisons[0], outcome.comparisons[0].columns[sensor]
+    near = np.flatnonzero(np.abs(comparison.rows - comparison.rows[place]) <= max(6 * comparison.horizon, 50))
+    near = near[:: -(-len(near) // 2000)]
+    truth, ahead = (part[near][:, columns] for part in (comparison.truth, comparison.forecasts["auto"]))
+    lower, upper = (part[comparison.rows[near] - comparison.horizon, 0][:, columns] for part in outcome.forecasts[1:])
+    names, units = outcome.recording.columns, outcome.recording.units
+    titles = [names[at] + (f" ({units[at]})" if units[at] not in names[at] else "") for at in columns]
+    if comparison.is_orientation[sensor]:
+        known = ~np.isnan(truth + ahead).any(axis=1)
+        near, start = near[known], to_rotation(truth[known][0]).inv()
+        truth, ahead = ((start * to_rotation(part[known])).as_rotvec(degrees=True) for part in (truth, ahead))
+        titles = [f"turn about the body's {axis} axis (degrees)" for axis in "xyz"]
+    panels = figure.subplots(len(titles), sharex=True, sharey=comparison.is_orientation[sensor], squeeze=False)[:, 0]
+    times = _time_axis(outcome, panels[-1], comparison.rows[near], "time from the start")
+    for k, (panel, title) in enumerate(zip(panels, titles, strict=True)):
+        if not comparison.is_orientation[sensor]:
+            half = (upper - lower)[:, k] / 2
+            panel.fill_between(
+                times, ahead[:, k] - half, ahead[:, k] + half, alpha=0.2, linewidth=0, label="90% interval"
+            )
+        panel.plot(times, truth[:, k], color=_MEASURED, linewidth=0.9, label="measured")
+        panel.plot(times, ahead[:, k], color=_AUTO, label="auto's forecast")
+        panel.set_title(title, loc="left")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=3)
 
 
-def draw_gains(figure: Figure, comparisons: list[Comparison]) -> None:
-    horizons, scores = [each.horizon for each in comparisons], [each.scores for each in comparisons]
-    absolute, relative = figure.subplots(1, 2)
-    for name, colour in _MODEL_COLOURS.items():
-        gains = np.array([score[name]["gain_db"] for score in scores])
-        gains[~np.isfinite(gains)] = np.nan
-        look = {"color": colour, "marker": "o", "markersize": 3.5, "zorder": 3 if name == "auto" else 2}
-        absolute.plot(horizons, gains, label=name, **look)
-        relative.plot(horizons, gains - [score["persistence"]["gain_db"] for score in scores], **look)
-    for panel, label in [(absolute, "prediction gain (dB)"), (relative, "gain over persistence (dB)")]:
-        panel.set(xscale="log", xlabel="horizon (samples)", ylabel=label)
-        panel.set_xticks(horizons, map(str, horizons))
-        panel.xaxis.set_minor_locator(NullLocator())
-    figure.legend(loc="outside upper right", ncols=6)
-
-
-def draw_errors(figure: Figure, comparison: Comparison) -> None:
-    panel, stretch = figure.subplots(), np.arange(len(comparison.rows)) // -(-len(comparison.rows) // 60)
-    middles = pd.Series(comparison.rows).groupby(stretch).mean()
-    for name in ("persistence", "var", "auto"):
-        squares = np.square(comparison.truth - comparison.forecasts[name]).sum(axis=2).mean(axis=1)
-        panel.plot(middles, np.sqrt(pd.Series(squares).groupby(stretch).mean()), color=_MODEL_COLOURS[name], label=name)
-    panel.set(xlabel="sample", ylabel="RMS error per vector", ylim=(0, None))
-    figure.legend(loc="outside upper right", ncols=3)
+def draw_horizons(figure: Figure, outcome: Outcome, comparisons: list[Comparison]) -> None:
+    panel = figure.subplots()
+    horizons = _time_axis(outcome, panel, np.array([each.horizon for each in comparisons]), "horizon")
+    for name, colour in zip([*QUICK_MODELS, "auto"], [_OTHERS, COLOURS[2], COLOURS[3], _AUTO], strict=True):
+        shares = [10 ** (-each.lead(name, "persistence") / 20) for each in comparisons]
+        panel.plot(horizons, shares, color=colour, marker="o", markersize=3.5, label=name)
+    panel.set(xscale="log", ylabel="error over that of persistence", ylim=(0, 1.3))
+    panel.set_xticks(horizons, [f"{horizon:.2g}" if horizon < 10 else f"{horizon:.0f}" for horizon in horizons])
+    panel.xaxis.set_minor_locator(NullLocator())
+    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside upper right", ncols=4)
 
 
 def draw_shares(figure: Figure, shares: dict[str, float]) -> None:

@@ -13,7 +13,7 @@ from quatlearn import __version__
 from quatlearn.cli.report import charts, tables
 from quatlearn.cli.report.figures import styled
 from quatlearn.cli.workflow.single import Outcome, Progress
-from quatlearn.forecast.evaluation import Comparison
+from quatlearn.forecast.comparison import Comparison
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -28,9 +28,12 @@ _PAGE = """<!doctype html>
 </html>
 """
 _STYLE = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 58rem; margin: 2rem auto; padding: 0 1rem }
+body { font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 46rem; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.6rem; overflow-wrap: anywhere } h2 { font-size: 1.2rem; margin-top: 2.2rem }
-img { width: 100% } .scroll { overflow-x: auto } table { border-collapse: collapse }
+h2, h3, p { overflow-wrap: anywhere }
+h3 { font-size: 1rem } table { font-size: .9rem; white-space: nowrap }
+img { width: 100%; max-width: 42rem; display: block; margin: 1rem 0 }
+.scroll { overflow-x: auto } table { border-collapse: collapse }
 th, td { padding: .2rem .7rem; border-bottom: 1px solid #ddd; text-align: left }
 th:nth-child(n+3), td:nth-child(n+3) { text-align: right; font-variant-numeric: tabular-nums }
 .verdict { background: #eaf3f9; border-left: 4px solid #0072b2; padding: .7rem 1rem; font-size: 1.1rem }
@@ -52,11 +55,11 @@ def _table(cells: tables.Cells) -> str:
     return '<div class="scroll"><table>' + "".join(f"<tr>{''.join(line)}</tr>" for line in lines) + "</table></div>"
 
 
-def _picture(description: str, height: float, draw: Callable[..., None], subject: Any) -> str:
+def _picture(description: str, height: float, draw: Callable[..., None], *subjects: Any) -> str:
     stream = io.BytesIO()
-    with styled(9, height) as figure, warnings.catch_warnings():
+    with styled(5.6, height) as figure, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser draws the letters, with its own fonts
-        draw(figure, subject)
+        draw(figure, *subjects)
         figure.savefig(stream, format="svg", metadata={"Date": None})
     code = base64.b64encode(stream.getvalue()).decode()
     return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{code}">'
@@ -85,36 +88,53 @@ def _gaps(outcome: Outcome) -> str:
     )
 
 
+def _sensor(outcome: Outcome, sensor: int) -> list[str]:
+    comparison = outcome.comparisons[0]
+    label, unit = comparison.labels[sensor], tables.unit_of(outcome, sensor)
+    worst, cells = tables.worst_moments(outcome, sensor)
+    parts = [
+        _tag("h2", f"Errors in {label}"),
+        _table(tables.scores(outcome, 0, sensor)),
+        _picture("RMS error along the scored part", 2.4, charts.draw_errors, outcome, sensor, worst),
+    ]
+    panels = 3 if comparison.is_orientation[sensor] else len(comparison.columns[sensor])
+    for place in worst[:1]:
+        parts += [
+            _tag("h3", f"The worst moments, with each model's error{f' in {unit}' if unit else ''}"),
+            _table(cells),
+            _picture("Forecast and measurement at the worst", 0.9 + panels, charts.draw_moment, outcome, sensor, place),
+        ]
+    return parts
+
+
 def render(outcome: Outcome, title: str, progress: Progress) -> str:
     recording, first = outcome.recording, outcome.comparisons[0]
     rate = f" at {recording.rate:.4g} Hz" if recording.rate else ""
-    leader = max(outcome.shares, key=outcome.shares.__getitem__)
-    panels = min(len(recording.columns), charts.MOST_PANELS)
+    leader, sensors = max(outcome.shares, key=outcome.shares.__getitem__), range(len(first.labels))
     parts = [
         _tag("h1", f"Forecast of {title}"),
-        _tag("p", f"{len(outcome.rows):,} rows{rate}. Columns: {', '.join(recording.columns)}."),
-        _tag("p", f"At horizon {first.horizon}: {tables.verdict(first)}", ' class="verdict"'),
-        _tag("h2", "Past the end of the record"),
-        _table(tables.beyond_the_end(outcome)),
-        _tag("h2", "Forecast against truth"),
-        _tag("p", f"The 90% intervals held {outcome.coverage(0):.1%} of the scored values."),
-        _picture(
-            "Forecast, interval and measurement at the end of the record",
-            0.8 + 1.4 * panels,
-            charts.draw_forecast,
-            outcome,
+        _tag("p", tables.verdict(first), ' class="verdict"'),
+        _picture("Each model's error beside that of persistence", 2.6, charts.draw_comparison, first),
+        _tag(
+            "p",
+            f"{tables.heading(outcome, 0)} of {len(outcome.rows):,} rows{rate}. auto is our forecaster, and its "
+            f"90% intervals held {outcome.coverage(0):.1%} of the scored values.",
         ),
     ]
-    for index, comparison in enumerate(outcome.comparisons):
-        parts += [_tag("h2", tables.heading(outcome, index)), _table(tables.scores(comparison))]
+    if len(sensors) > tables.MOST_TABLES:
+        parts += [_tag("h2", "Errors by sensor"), _table(tables.by_sensor(outcome, 0))]
+    for sensor in sensors[: tables.MOST_TABLES]:
+        parts += _sensor(outcome, sensor)
+    for index in range(1, len(outcome.comparisons)):
+        parts += [_tag("h2", tables.heading(outcome, index)), _tag("p", tables.verdict(outcome.comparisons[index]))]
+        parts.append(
+            _table(tables.scores(outcome, index, 0) if len(sensors) == 1 else tables.by_sensor(outcome, index))
+        )
     parts += [
-        _tag(
-            "p", "Gain is the signal's variance over the mean squared error. At 0 dB a forecast is as good as the mean."
-        ),
-        _tag("h2", "Gain against horizon"),
-        _picture("Each model's gain at several horizons", 3.4, charts.draw_gains, _sweep(outcome, progress)),
-        _tag("h2", "Error over time"),
-        _picture("RMS error along the scored part", 2.8, charts.draw_errors, first),
+        _tag("h2", "Other horizons"),
+        _picture("The error at several horizons", 2.8, charts.draw_horizons, outcome, _sweep(outcome, progress)),
+        _tag("h2", "Past the end of the record"),
+        _table(tables.beyond_the_end(outcome)),
         _tag("h2", "What carried the weight in auto"),
         _tag("p", f"The largest share went to: {leader}. {_KINDS}"),
         _picture("Mean weight of each kind of expert", 2.4, charts.draw_shares, outcome.shares),

@@ -2,13 +2,18 @@
 
 import math
 
+import numpy as np
+
+from quatlearn._core.names import split_unit
 from quatlearn.cli.workflow.single import Outcome
 from quatlearn.forecast.baselines import DESCRIPTIONS
-from quatlearn.forecast.evaluation import Comparison
+from quatlearn.forecast.comparison import Comparison
 
 Cells = tuple[list[str], list[list[str]]]
 
+MOST_TABLES = 4  # sensors that get a table each
 _TIE = 0.1  # dB
+_WORST = 5
 
 
 def heading(outcome: Outcome, index: int) -> str:
@@ -17,35 +22,73 @@ def heading(outcome: Outcome, index: int) -> str:
     return f"Horizon {comparison.horizon}{span}, scored on the last 30% ({len(comparison.rows):,} targets)"
 
 
-def scores(comparison: Comparison) -> Cells:
-    header = ["model", "what it is", "gain (dB)", "RMS error", *["degrees"] * comparison.orientation]
+def unit_of(outcome: Outcome, sensor: int) -> str:
+    """That of a sensor's errors, if its columns have one in common."""
+    if outcome.prepared.is_orientation[sensor]:
+        return "degrees"
+    names, units = outcome.recording.columns, outcome.recording.units
+    found = {units[at] or split_unit(names[at])[1] for at in outcome.carried.channels.sensors[sensor]}
+    return found.pop() if len(found) == 1 else ""
+
+
+def _errors(score: dict[str, float]) -> list[str]:
+    return [f"{score.get('degrees', score['rmse']):#.4g}", f"{score['p99']:#.4g}"]
+
+
+def scores(outcome: Outcome, index: int, sensor: int) -> Cells:
+    unit = f" ({unit_of(outcome, sensor)})" if unit_of(outcome, sensor) else ""
     rows = []
-    for name, score in comparison.scores.items():
-        gain, *errors = score.values()
-        rows.append(
-            [name, DESCRIPTIONS[name], f"{gain:.2f}" if math.isfinite(gain) else "-", *(f"{e:#.4g}" for e in errors)]
-        )
-    return header, rows
+    for name, each in outcome.comparisons[index].sensor_scores.items():
+        gain = each[sensor]["gain_db"]
+        rows.append([name, DESCRIPTIONS[name], f"{gain:.2f}" if math.isfinite(gain) else "-", *_errors(each[sensor])])
+    return ["model", "what it is", "gain (dB)", f"RMS error{unit}", "99% below"], rows
+
+
+def by_sensor(outcome: Outcome, index: int) -> Cells:
+    """For many sensors: auto beside the strongest baseline."""
+    comparison = outcome.comparisons[index]
+    names = "auto", comparison.strongest_baseline()
+    rows = [
+        [label, unit_of(outcome, at), *(cell for name in names for cell in _errors(comparison.sensor_scores[name][at]))]
+        for at, label in enumerate(comparison.labels)
+    ]
+    return ["sensor", "unit", *(f"{name}, {kind}" for name in names for kind in ("RMS error", "99% below"))], rows
 
 
 def verdict(comparison: Comparison) -> str:
-    """Whether anything beat persistence and VAR."""
-    errors = {name: score["rmse"] for name, score in comparison.scores.items()}
-    if not errors["persistence"]:
-        return "Nothing beat persistence or VAR: the signal does not change."
+    """How auto did against the strongest baseline, and whether anything beat persistence."""
+    if not comparison.scores["persistence"]["rmse"]:
+        return "Nothing beat persistence: the signal does not change."
+    best = comparison.strongest_baseline()
+    lead, over_persistence = comparison.lead("auto", best), comparison.lead("auto", "persistence")
+    if abs(lead) <= _TIE:
+        text = f"auto tied with the strongest baseline, {best}"
+    else:
+        text = f"auto {'beat' if lead > 0 else 'lost to'} the strongest baseline, {best}, by {abs(lead):.1f} dB"
+    if best == "persistence":
+        return f"{text}."
+    return f"{text}. Its error is {10 ** (-over_persistence / 20):.0%} of that of persistence."
 
-    def lead(name: str, other: str) -> float:
-        return 20 * math.log10(max(errors[other], 1e-300) / max(errors[name], 1e-300))
 
-    best = min(set(errors) - {"persistence", "var"}, key=errors.__getitem__)
-    over_persistence, over_var = lead(best, "persistence"), lead(best, "var")
-    if min(over_persistence, over_var) > _TIE:
-        return f"{best} beat both persistence (by {over_persistence:.1f} dB) and VAR (by {over_var:.1f} dB)."
-    if lead("var", "persistence") > _TIE:
-        return (
-            f"VAR beat persistence by {lead('var', 'persistence'):.1f} dB, and nothing beat VAR by more than {_TIE} dB."
-        )
-    return f"Nothing beat persistence by more than {max(over_persistence, _TIE):.1f} dB, not even VAR."
+def moment(outcome: Outcome, row: int) -> str:
+    """Where a row of the signal lies in the record."""
+    return f"{row / outcome.recording.rate:,.2f} s" if outcome.recording.rate else f"sample {row:,}"
+
+
+def worst_moments(outcome: Outcome, sensor: int) -> tuple[list[int], Cells]:
+    """The places of auto's largest errors among the targets, one for each stretch of trouble."""
+    comparison = outcome.comparisons[0]
+    names, places = list(dict.fromkeys(["auto", comparison.strongest_baseline(), "persistence"])), list[int]()
+    left = np.nan_to_num(comparison.distances("auto", sensor))
+    while len(places) < _WORST and left.any():
+        places.append(int(left.argmax()))
+        left[np.abs(comparison.rows - comparison.rows[places[-1]]) <= max(5 * comparison.horizon, 25)] = 0
+    errors, time = [comparison.distances(name, sensor) for name in names], outcome.recording.time
+    rows = []
+    for at in places:
+        stamp = "" if time is None else str(time[np.searchsorted(outcome.rows, comparison.rows[at])])
+        rows.append([moment(outcome, comparison.rows[at]), stamp, *(f"{each[at]:#.3g}" for each in errors)])
+    return places, (["from the start", "" if time is None else "time in the file", *names], rows)
 
 
 def beyond_the_end(outcome: Outcome) -> Cells:
@@ -55,7 +98,7 @@ def beyond_the_end(outcome: Outcome) -> Cells:
         ahead = each["next"]
         target = f"sample {ahead['target']}" + (f", {ahead['time']}" if ahead["time"] else "")
         for name, *numbers in zip(
-            outcome.recording.columns, ahead["values"], ahead["lower"], ahead["upper"], strict=True
+            outcome.carried.channels.forecast_names, ahead["values"], ahead["lower"], ahead["upper"], strict=True
         ):
             width = numbers[2] - numbers[1] if None not in numbers else 0
             digits = min(max(2 - math.floor(math.log10(width)), 0), 30) if width else 6

@@ -10,7 +10,7 @@ import pandas as pd
 from quatlearn._core.checks import Array
 from quatlearn.cli.workflow.request import Channels, Request
 from quatlearn.errors import InputError
-from quatlearn.forecast import Forecaster
+from quatlearn.forecast import Forecaster, Intervals
 from quatlearn.io.models import load_with_context, save
 from quatlearn.io.table import Notes
 from quatlearn.io.timing import epoch_unit
@@ -46,6 +46,7 @@ class Carried:
     rate: float | None
     last_date: float | None = None
     next_origin: int = 0  # the number of the next sample, in a file of forecasts that is added to
+    earlier_set_aside: int = 0
     has_learnt: bool = False
     lock: threading.Lock = field(default_factory=threading.Lock)  # keeps a checkpoint from dividing a change
     _stamps: Array = field(default_factory=lambda: np.empty(0))
@@ -58,6 +59,34 @@ class Carried:
     def longest_gap(self) -> int:
         return max(self.horizons) + _LONGEST_GAP
 
+    def run(self, values: Array) -> Intervals:
+        """From the chosen columns to arrays (rows, horizons, columns)."""
+        results = self.forecaster.run_intervals(*self.channels.to_signals(values))
+        return Intervals(*(self.channels.to_columns(part, len(values)) for part in results))
+
+    def skip(self, missing: int) -> None:
+        if missing:
+            self.run(np.full((min(missing, self.longest_gap), len(self.channels.names)), np.nan))
+
+    def remarks(self) -> list[str]:
+        """What the forecaster has found the sensors to be."""
+        remarks = []
+        for kind, columns, label in zip(
+            self.forecaster.kinds, self.channels.sensors, self.channels.labels, strict=False
+        ):
+            if kind == "orientation":
+                remarks.append(
+                    f"{label} are unit quaternions, so they are forecast as orientations, with "
+                    f"{self.channels.names[columns[0]]} as the scalar; --scalar and --no-orientation change that."
+                )
+            elif kind == "angle":
+                remarks.append(f"An angle wraps in {label}, so it is forecast on the circle.")
+        return remarks
+
+    def set_aside(self) -> str:
+        count = self.forecaster.samples_set_aside - self.earlier_set_aside
+        return f"Set aside {count:,} sample{'s' * (count != 1)} as garbage or as too sudden to learn from."
+
     def follow(self, time: pd.Index | None, notes: Notes) -> int:
         """Bridge the time between the forecaster's last sample and the first of `time`. Returns it in samples."""
         dates = _dates(None if time is None else time[:_STAMPS])
@@ -69,8 +98,7 @@ class Carried:
         missing = max(round((first - self.last_date) * self.rate) - 1, 0) if self.rate else 0
         if missing:
             notes.add(f"{missing:,} samples lie between the resumed model and these rows, and count as a gap.")
-            shape = self.channels.to_signal(np.zeros((1, len(self.channels.names)))).shape[1:]
-            self.forecaster.run(np.full((min(missing, self.longest_gap), *shape), np.nan))
+            self.skip(missing)
         return missing
 
     def first_origin(self, missing: int, logged: int) -> int:
@@ -93,24 +121,26 @@ def start(
     request: Request, names: list[str], values: np.ndarray, rate: float | None, resume: Path | None, notes: Notes
 ) -> Carried:
     """A new forecaster for these columns, or the saved one if it fits them."""
-    channels = request.channels(names, values, notes)
+    channels = request.channels(names, values[0])
     if resume is None:
         horizons = request.horizons_at(rate, notes)
-        return Carried(
-            Forecaster(horizons[0] if len(horizons) == 1 else horizons, channels.orientation), channels, rate
-        )
+        horizon = horizons[0] if len(horizons) == 1 else horizons
+        return Carried(Forecaster(horizon, request.orientation_for(channels, values)), channels, rate)
     model, context = load_with_context(resume)
     if not isinstance(model, Forecaster) or "channels" not in context:
         raise InputError(f"{resume} was not written by quatlearn forecast --save, so its columns are unknown")
     carried = Carried(model, Channels(**context["channels"]), rate or context["rate"], context["last_date"])
-    carried.next_origin, carried.has_learnt = context.get("next_origin", 0), True
+    carried.next_origin, carried.has_learnt = context["next_origin"], True
     if carried.channels.names != names:
         raise InputError(
             f"{resume} was trained on the columns {', '.join(carried.channels.names)}, not {', '.join(names)}"
         )
-    if carried.channels != channels:
+    carried.earlier_set_aside, saved = model.samples_set_aside, carried.channels
+    groups = [list(map(sorted, side)) for each in (saved, channels) for side in (each.sensors, each.inputs)]
+    is_contrary = request.orientation is not None and request.orientation != ("orientation" in model.kinds)
+    if groups[:2] != groups[2:] or (request.scalar and saved != channels) or is_contrary:
         raise InputError(
-            f"{resume} groups these columns otherwise; give --columns, --scalar and --orientation as before"
+            f"{resume} groups these columns otherwise; give --columns, --inputs, --scalar and --orientation as before"
         )
     if request.horizons and (horizons := request.horizons_at(carried.rate, notes)) != carried.horizons:
         raise InputError(f"{resume} was trained for the horizon {model.horizon}, not {', '.join(map(str, horizons))}")

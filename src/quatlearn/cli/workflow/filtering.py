@@ -10,7 +10,8 @@ from quatlearn._core.checks import Array
 from quatlearn.cli.workflow.request import Request
 from quatlearn.cli.workflow.single import Progress
 from quatlearn.errors import InputError
-from quatlearn.filters import AdaptiveFilter
+from quatlearn.filters import AdaptiveFilter, Canceller
+from quatlearn.filters.guarded import GuardedFilter
 from quatlearn.io.reader import read_with
 from quatlearn.io.recording import Recording
 from quatlearn.io.table import Notes, Table
@@ -18,32 +19,53 @@ from quatlearn.io.table import Notes, Table
 
 @dataclass
 class Filtered:
-    """Arrays have a row for each of the file's."""
+    """Arrays are (the file's rows, target columns)."""
 
     recording: Recording
     input_names: list[str]
     target_names: list[str]
     target: Array
-    estimate: Array
+    estimate: Array  # of the whole target
+    residual: Array
+    model: AdaptiveFilter
 
     def table(self) -> pd.DataFrame:
         leading = {"row": np.arange(len(self.target))}
         if self.recording.time is not None:
             leading["time"] = self.recording.time
         names = [f"{name} {kind}" for kind in ("estimate", "residual") for name in self.target_names]
-        numbers = np.hstack([part.reshape(len(part), -1) for part in (self.estimate, self.target - self.estimate)])
+        numbers = np.hstack(
+            [np.where(np.isnan(self.target), self.estimate, self.target - self.residual), self.residual]
+        )
         return pd.concat([pd.DataFrame(leading), pd.DataFrame(numbers, columns=names)], axis=1)
 
     def learning_curve(self, points: int = 200) -> pd.DataFrame:
         """The mean power of the residual and of the target in consecutive stretches, in dB."""
         parts = {"residual_db": self.target - self.estimate, "target_db": self.target}
-        powers = pd.DataFrame({name: np.square(part).sum(axis=(1, 2)) for name, part in parts.items()})
+        powers = pd.DataFrame(
+            {name: pd.DataFrame(np.square(part)).sum(axis=1, min_count=1) for name, part in parts.items()}
+        )
         stretch = -(-len(powers) // points)
         with np.errstate(divide="ignore"):
             return (10 * np.log10(powers.groupby(powers.index // stretch * stretch).mean())).reset_index(names="row")
 
 
-def filter_file(path: Path, inputs: Request, targets: Request, model: AdaptiveFilter, progress: Progress) -> Filtered:
+def _signal(recording: Recording, values: Array, places: list[int], side: Request) -> tuple[Array, list[int]]:
+    """(n, sensors, width), or flat channels if the widths differ; and the column behind each channel."""
+    groups = side.channels([recording.columns[at] for at in places], values[0, places]).sensors
+    order = [at for group in groups for at in group]
+    return values[:, places][:, groups if len(set(map(len, groups))) == 1 else order], order
+
+
+def filter_file(
+    path: Path,
+    inputs: Request,
+    targets: Request,
+    model: AdaptiveFilter,
+    progress: Progress,
+    keeps_level: bool = True,
+    rest: list[float] | None = None,
+) -> Filtered:
     """`inputs` and `targets` name the columns, a list for each sensor. They may overlap."""
     places: list[list[int]] = []
 
@@ -55,16 +77,22 @@ def filter_file(path: Path, inputs: Request, targets: Request, model: AdaptiveFi
 
     recording = read_with(path, choose, Notes(), **inputs.reading)
     values, rows = recording.evenly_spaced(longest_gap=model.taps)
-    x, d = (
-        values[:, own].reshape(len(values), len(side.columns), -1)
-        for own, side in zip(places, (inputs, targets), strict=True)
+    (x, _), (d, order) = (
+        _signal(recording, values, own, side) for own, side in zip(places, (inputs, targets), strict=True)
     )
-    estimate = np.empty(d.shape)
+    # A canceller's own filter leaves the target's level in the residual.
+    model = Canceller(rest, model).filter if isinstance(model, GuardedFilter) and keeps_level else model
+    estimate, residual = np.empty((2, len(d), len(order)))
     for start in range(0, len(x), 100_000):
         progress("Filtering", start / len(x))
         block = slice(start, start + 100_000)
-        estimate[block] = model.run(x[block], d[block]).output
-    if np.isnan(d - estimate)[rows[len(rows) // 2 :]].any(axis=(1, 2)).all():
+        result = model.run(x[block], d[block])
+        estimate[block, order], residual[block, order] = (
+            part.reshape(len(part), -1) for part in (result.output, result.error)
+        )
+    if np.isnan(residual)[rows[len(rows) // 2 :]].all():
         raise InputError("every row of the second half has a missing value within reach of the taps; use fewer taps")
     input_names, target_names = ([recording.columns[at] for at in own] for own in places)
-    return Filtered(recording, input_names, target_names, d[rows], estimate[rows])
+    return Filtered(
+        recording, input_names, target_names, values[:, places[1]][rows], estimate[rows], residual[rows], model
+    )

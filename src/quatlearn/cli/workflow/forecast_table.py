@@ -10,7 +10,7 @@ from quatlearn.forecast import Intervals
 
 def column_names(channels: Channels, has_time: bool) -> list[str]:
     leading = ["origin", "target", *["origin_time", "target_time"] * has_time]
-    return leading + [name + suffix for suffix in ("", " lower", " upper") for name in channels.names]
+    return leading + [name + suffix for suffix in ("", " lower", " upper") for name in channels.forecast_names]
 
 
 def forecast_table(
@@ -21,7 +21,7 @@ def forecast_table(
     time: pd.Index | None,
     period: float | pd.Timedelta | None,
 ) -> pd.DataFrame:
-    """A row for each origin and horizon. `forecasts` are (rows, horizons, sensors, width).
+    """A row for each origin and horizon. `forecasts` are (rows, horizons, columns).
 
     `origins` number the rows as samples, so they count dropped rows too.
     """
@@ -31,7 +31,7 @@ def forecast_table(
     if time is not None:
         table["origin_time"] = time[source]
         table["target_time"] = _target_times(time, period, origins, source, steps)
-    numbers = np.hstack([channels.to_columns(part).reshape(len(source), -1) for part in forecasts])
+    numbers = np.hstack([part.reshape(len(source), -1) for part in forecasts])
     frame = pd.DataFrame(dict(enumerate([*table.values(), *numbers.T])))
     for position in (2, 3) if isinstance(time, pd.TimedeltaIndex) else ():  # times of day
         frame[position] = (pd.Timestamp(0) + frame[position]).dt.strftime("%H:%M:%S.%f")

@@ -7,30 +7,34 @@ from typing import Any
 import numpy as np
 
 from quatlearn._core.checks import Array
+from quatlearn._core.names import split_unit
 from quatlearn.cli.workflow.request import DEFAULT_HORIZON, Request
 from quatlearn.errors import InputError
-from quatlearn.forecast.evaluation import SPLIT, shortfall
+from quatlearn.forecast.comparison import SPLIT, shortfall
 from quatlearn.io.columns import as_option, find_vectors, possible_components, selector, sole_vector
-from quatlearn.io.names import split_unit
 from quatlearn.io.reader import read_with
 from quatlearn.io.table import Notes, Table
 from quatlearn.stats import improperness
-from quatlearn.stream.orientation import unflipped, unit
 
 
 def _describe_vector(names: list[str], values: Array) -> dict[str, Any]:
-    channels = Request().channels(names, values, Notes())
-    signal = channels.to_signal(values)[:, 0]
-    signal = unit(signal) if channels.orientation else signal
-    signal, flips = signal[~np.isnan(signal).any(axis=1)], None
-    if channels.orientation:
-        flips, signal = int(((signal[1:] * signal[:-1]).sum(axis=1) < 0).sum()), unflipped(signal[:, None])[:, 0]
+    channels = Request().channels(names, values[0])
+    prepared, signal = (
+        channels.prepare(values, Request().orientation_for(channels, values)),
+        values[:, channels.sensors[0]],
+    )
+    (is_orientation,), flips = prepared.is_orientation, None
+    if is_orientation:
+        observed = signal[np.linalg.norm(signal, axis=1) > 0]
+        flips = int(((observed[1:] * observed[:-1]).sum(axis=1) < 0).sum())
+    signal = prepared.continuous[:, channels.sensors[0]]
+    signal = signal[~np.isnan(signal).any(axis=1)]
     return {
         "columns": names,
         "missing": int(np.isnan(values).sum()),
-        "orientation": channels.orientation,
+        "orientation": is_orientation,
         "sign_flips": flips,
-        "improperness": improperness(signal) if len(signal) else None,
+        "improperness": improperness(signal) if len(signal) and len(names) >= 3 else None,
     }
 
 

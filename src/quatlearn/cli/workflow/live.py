@@ -30,6 +30,7 @@ class LiveForecast:
         self, source: io.BufferedIOBase, request: Request, resume: Path | None, remark: Callable[[str], None]
     ) -> None:
         self._notes, self._remark, reading = Notes(), remark, request.reading
+        self._found = set[str]()
         self._origin: int | None = None  # the number of the next sample
 
         def choose(table: Table) -> list[int]:
@@ -82,15 +83,16 @@ class LiveForecast:
         return forecast_table(forecasts, carried.channels, carried.horizons, origins, time, period)
 
     def _forecast(self, values: np.ndarray, dropped: np.ndarray) -> Intervals:
-        carried, parts = self.carried, []
-        signal, cuts = carried.channels.to_signal(values), np.flatnonzero(dropped)
-        for gap, rows in zip([0, *dropped[cuts]], np.split(signal, cuts), strict=True):
-            carried.forecaster.run(np.full((min(gap, carried.longest_gap), *signal.shape[1:]), np.nan))
-            parts.append(carried.forecaster.run_intervals(rows))
-        return Intervals(*np.concatenate(parts, axis=1).reshape(3, len(signal), -1, *signal.shape[1:]))
+        parts, cuts = [], np.flatnonzero(dropped)
+        for gap, rows in zip([0, *dropped[cuts]], np.split(values, cuts), strict=True):
+            self.carried.skip(gap)
+            parts += [self.carried.run(rows)] if len(rows) else []
+        return Intervals(*np.concatenate(parts, axis=1))
 
     def _pass_on_notes(self) -> None:
-        for line in self._notes.lines:
+        found = [line for line in self.carried.remarks() if line not in self._found]
+        self._found.update(found)
+        for line in self._notes.lines + found:
             self._remark(line)
         self._notes.lines.clear()
         self._notes.warnings.clear()

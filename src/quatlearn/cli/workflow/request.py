@@ -7,32 +7,60 @@ from typing import Any
 import numpy as np
 
 from quatlearn._core.checks import Array
+from quatlearn._core.names import quaternion_order
 from quatlearn.errors import InputError
 from quatlearn.forecast.forecaster import horizons_of
+from quatlearn.forecast.preparation import Prepared, prepare
 from quatlearn.io.columns import choose_columns, find_column, parse_columns
-from quatlearn.io.names import quaternion_order
 from quatlearn.io.table import Notes, Table
-from quatlearn.stream.orientation import is_orientation
+from quatlearn.stream.layout import Sensor, split_columns
+from quatlearn.stream.orientation import LOOSE
 
 DEFAULT_HORIZON = "10"
+_FIRST_ROWS = 1000
 _SECONDS = {"ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 
 
 @dataclass(frozen=True)
 class Channels:
-    """How the chosen columns, in the user's order, make a signal (n, sensors, width)."""
+    """How the chosen columns make sensors. The columns that are forecast come first, and the inputs after them."""
 
     names: list[str]
-    order: list[int]  # the column behind each channel
-    width: int
-    orientation: bool
+    sensors: list[list[int]]  # the columns of each; of a quaternion, scalar first
+    inputs: list[list[int]]
 
-    def to_signal(self, values: Array) -> Array:
-        return values[:, self.order].reshape(len(values), -1, self.width)
+    @property
+    def forecast_names(self) -> list[str]:
+        return self.names[: sum(map(len, self.sensors))]
 
-    def to_columns(self, signal: Array) -> Array:
-        """From (..., sensors, width) back to (..., columns)."""
-        return signal.reshape(*signal.shape[:-2], len(self.order))[..., np.argsort(self.order)]
+    @property
+    def labels(self) -> list[str]:
+        return [", ".join(self.names[at] for at in sorted(sensor)) for sensor in self.sensors]
+
+    def to_signals(self, values: Array) -> tuple[Any, Any]:
+        """The signal and the inputs of a forecaster."""
+        return gathered(values, self.sensors), gathered(values, self.inputs) if self.inputs else None
+
+    def to_columns(self, result: Any, rows: int) -> Array:
+        """From what a forecaster returns to (rows, horizons, columns)."""
+        parts = result.values() if isinstance(result, dict) else [result]
+        widths = map(len, self.sensors) if isinstance(result, dict) else [len(self.forecast_names)]
+        flat = np.concatenate(
+            [part.reshape(rows, -1, width) for part, width in zip(parts, widths, strict=True)], axis=2
+        )
+        return flat[..., np.argsort(np.concatenate(self.sensors))]
+
+    def prepare(self, values: Array, orientation: bool | str) -> Prepared:
+        count = len(self.forecast_names)
+        inputs = [Sensor(tuple(at - count for at in columns), is_input=True) for columns in self.inputs]
+        return prepare(values, [Sensor(tuple(columns)) for columns in self.sensors] + inputs, orientation)
+
+
+def gathered(values: Array, groups: list[list[int]]) -> Any:
+    """(n, sensors, width), or a dict if the widths differ."""
+    if len(set(map(len, groups))) == 1:
+        return values[:, groups]
+    return {str(index): values[:, columns] for index, columns in enumerate(groups)}
 
 
 @dataclass(frozen=True)
@@ -44,15 +72,12 @@ class Request:
     scalar: list[str] = field(default_factory=list)
     orientation: bool | None = None
     reading: dict[str, Any] = field(default_factory=dict)  # the options of `read`
+    inputs: list[str] = field(default_factory=list)  # like `columns`
 
-    def check(self, option: str = "--columns") -> None:
+    def check(self) -> None:
         """Refuse what is wrong whatever the file."""
-        counts = [len(parse_columns(names)) for names in self.columns]
-        if not set(counts) <= {3} and not set(counts) <= {4}:
-            raise InputError(
-                f"{option} needs 3 or 4 columns, and as many for each sensor, not {' and '.join(map(str, counts))}; "
-                f"repeat {option} for several sensors"
-            )
+        if not all(map(parse_columns, self.columns + self.inputs)):
+            raise InputError("a list of columns is empty; give names or positions, with commas between them")
         for word in self._horizon_words():
             if _parse_horizon(word)[1] is None:
                 horizons_of(int(word))
@@ -61,8 +86,11 @@ class Request:
         return [word.strip() for text in self.horizons or [DEFAULT_HORIZON] for word in text.split(",")]
 
     def choose(self, table: Table, notes: Notes) -> list[int]:
-        names = [name for text in self.columns for name in parse_columns(text)]
-        return choose_columns(table, names or None, notes)
+        names, inputs = (
+            [name for text in side for name in parse_columns(text)] for side in (self.columns, self.inputs)
+        )
+        chosen = choose_columns(table, names or None, notes)
+        return choose_columns(table, [*chosen, *inputs], notes) if inputs else chosen
 
     def horizons_at(self, rate: float | None, notes: Notes) -> list[int]:
         """The horizons in samples."""
@@ -81,31 +109,40 @@ class Request:
             horizons.append(int(number))
         return horizons_of(list(dict.fromkeys(horizons)))
 
-    def channels(self, names: list[str], values: Array, notes: Notes) -> Channels:
-        """Recognise unit quaternions, and put their scalar first."""
-        width = len(names) // max(len(self.columns), 1)
-        groups = [list(range(start, start + width)) for start in range(0, len(names), width)]
-        if width == 3 and (self.orientation or self.scalar):
-            raise InputError("--orientation and --scalar need 4 columns for each sensor")
-        scalars = [find_column(names, name) for name in self.scalar]
-        orders = [quaternion_order([names[at] for at in group]) if width == 4 else None for group in groups]
-        # An accelerometer at rest has unit length too, roughly. So unless the names agree, it must be exact.
-        tolerance = 0.02 if scalars or all(orders) else 0.002 if len(values) > 10 else 1e-4
-        is_unit = is_orientation(values.reshape(len(values), -1, width), tolerance)
-        if self.orientation and not is_unit and not is_orientation(values.reshape(len(values), -1, width), 0.5):
+    def channels(self, names: list[str], first_row: Array) -> Channels:
+        """A list of more than four columns is split into sensors, and a quaternion's scalar is put first."""
+        scalars, sides = [find_column(names, name) for name in self.scalar], []
+        input_sizes = [len(parse_columns(text)) for text in self.inputs]
+        sizes = [len(parse_columns(text)) for text in self.columns] or [len(names) - sum(input_sizes)]
+        for listed in np.split(np.arange(len(names)), np.cumsum(sizes + input_sizes)[:-1]):
+            groups = [
+                listed[group].tolist() for group in split_columns([names[at] for at in listed], first_row[listed])
+            ]
+            sides.append([_scalar_first(group, names, scalars) for group in groups])
+        sensors, inputs = (
+            [group for side in own for group in side] for own in (sides[: len(sizes)], sides[len(sizes) :])
+        )
+        if not set(scalars) <= {group[0] for group in sensors + inputs if len(group) == 4} or (
+            self.orientation and 4 not in map(len, sensors)
+        ):
+            raise InputError("--orientation and --scalar need 4 columns for a sensor")
+        return Channels(names, sensors, inputs)
+
+    def orientation_for(self, channels: Channels, values: Array) -> bool | str:
+        """The forecaster tells orientations from the data. Names that say so let it accept a rougher length."""
+        quaternions = [group for group in channels.sensors if len(group) == 4]
+        lengths = np.linalg.norm(values[:_FIRST_ROWS, quaternions], axis=-1) if quaternions else np.empty(0)
+        off = np.median(np.abs(lengths[lengths > 0] - 1)) if (lengths > 0).any() else np.inf
+        if self.orientation and off > 0.5 and (values[:_FIRST_ROWS, quaternions] % 1 > 0).any():
             raise InputError("--orientation needs quaternions of about unit length; leave it out for other signals")
-        orientation = is_unit if self.orientation is None else self.orientation
-        order: list[int] = []
-        for group, by_name in zip(groups, orders, strict=True):
-            own = [group[at] for at in by_name] if by_name and orientation else group
-            order += sorted(own, key=lambda at: at not in scalars)
-        if orientation:
-            first = ", ".join(names[at] for at in order[::4])
-            notes.add(
-                f"These are unit quaternions, so they are forecast as orientations, with {first} as the scalar; "
-                "--scalar and --no-orientation change that."
-            )
-        return Channels(names, order, width, orientation)
+        is_named = self.scalar or all(quaternion_order([channels.names[at] for at in group]) for group in quaternions)
+        is_sure = is_named and len(lengths) and (np.abs(lengths[0] - 1) < LOOSE).all() and off < LOOSE
+        return self.orientation if self.orientation is not None else True if is_sure else "auto"
+
+
+def _scalar_first(group: list[int], names: list[str], scalars: list[int]) -> list[int]:
+    by_name = quaternion_order([names[at] for at in group]) if len(group) == 4 else None
+    return sorted([group[at] for at in by_name] if by_name else group, key=lambda at: at not in scalars)
 
 
 def _parse_horizon(word: str) -> tuple[float, float | None]:

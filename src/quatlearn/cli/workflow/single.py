@@ -16,16 +16,17 @@ from quatlearn.cli.workflow.forecast_log import ForecastLog
 from quatlearn.cli.workflow.forecast_table import column_names, forecast_table
 from quatlearn.cli.workflow.request import Request
 from quatlearn.errors import InputError
-from quatlearn.forecast import Intervals
+from quatlearn.forecast import Forecaster, Intervals
 from quatlearn.forecast.baselines import BASELINES
-from quatlearn.forecast.evaluation import SPLIT, Comparison, compare, shortfall, standard_models
+from quatlearn.forecast.comparison import SPLIT, Comparison, aligned, compare, shortfall
+from quatlearn.forecast.preparation import Prepared
 from quatlearn.io.reader import read_with
 from quatlearn.io.recording import Recording
 from quatlearn.io.table import Notes
-from quatlearn.stream.orientation import nearest_sign
 
 # Called with what is being done, and the finished share of the work.
 Progress = Callable[[str, float], None]
+QUICK_MODELS = ["persistence", "constant_velocity", "var"]
 
 
 def _finite(value: Any) -> Any:
@@ -41,9 +42,10 @@ def _finite(value: Any) -> Any:
 class Outcome:
     recording: Recording
     carried: Carried
-    signal: Array  # (samples, sensors, width), with a row of NaN for each dropped row
+    signal: Array  # (samples, columns), with a row of NaN for each dropped row
+    prepared: Prepared
     rows: Array  # where the file's rows lie in `signal`
-    forecasts: Intervals  # (samples, horizons, sensors, width)
+    forecasts: Intervals  # (samples, horizons, columns)
     comparisons: list[Comparison]  # one for each horizon
     shares: dict[str, float]  # the mean weight of each kind of expert in the scored part
     notes: list[str]
@@ -65,21 +67,26 @@ class Outcome:
         """The share of the scored values that lay inside their intervals, at one of the horizons."""
         comparison = self.comparisons[index]
         ahead, lower, upper = (part[comparison.rows - comparison.horizon, index] for part in self.forecasts)
-        truth = nearest_sign(comparison.truth, ahead) if comparison.orientation else comparison.truth
-        return float(np.mean((lower <= truth) & (truth <= upper)))
+        truth = aligned(self.prepared, self.signal[comparison.rows, : ahead.shape[1]], ahead)
+        if self.carried.forecaster.orientation is True:  # its forecasts have unit length, whatever the file has
+            truth = aligned(self.prepared, comparison.truth, ahead)
+        return float(((lower <= truth) & (truth <= upper))[~np.isnan(comparison.truth)].mean())
 
     def other_horizon(self, horizon: int) -> Comparison | None:
-        """The same comparison at another horizon, if the record is long enough."""
-        if shortfall(self.signal, horizon, self.first_target):
+        """The comparison of the quick models at another horizon, if the record is long enough."""
+        if shortfall(self.signal[:, : self.prepared.channels], horizon, self.first_target):
             return None
-        orientation = self.carried.channels.orientation
-        return compare(self.signal, horizon, standard_models(orientation), self.first_target, orientation)
+        fresh = Carried(Forecaster(horizon, self.carried.forecaster.orientation), self.carried.channels, None)
+        models = {name: BASELINES[name] for name in QUICK_MODELS} | {
+            "auto": lambda _: fresh.run(self.signal).ahead[:, 0]
+        }
+        return compare(self.prepared, horizon, models, self.first_target, self.carried.channels.labels)
 
     def summary(self) -> dict[str, Any]:
         """For JSON. The top level is about the first horizon, and "horizons" about each."""
         last, each = self.table(slice(-1, None)), []
         for index, comparison in enumerate(self.comparisons):
-            parts = (self.carried.channels.to_columns(part[-1, index]).tolist() for part in self.forecasts)
+            parts = (part[-1, index].tolist() for part in self.forecasts)
             time = None if self.recording.time is None else str(last.iloc[index, 3])
             beyond = {
                 "target": int(last.iloc[index, 1]),
@@ -87,22 +94,29 @@ class Outcome:
                 **dict(zip(("values", "lower", "upper"), parts, strict=True)),
             }
             scores = {"models": comparison.scores, "targets": len(comparison.rows), "coverage": self.coverage(index)}
+            scores["strongest_baseline"] = comparison.strongest_baseline()
+            scores["sensors"] = [
+                {"columns": label, "models": {name: own[at] for name, own in comparison.sensor_scores.items()}}
+                for at, label in enumerate(comparison.labels)
+            ]
             each.append({"horizon": comparison.horizon, **scores, "next": beyond})
-        about = {"rows": len(self.rows), "columns": self.recording.columns, **each[0], "horizons": each}
-        orientation = self.carried.channels.orientation
-        return _finite({**about, "rate_hz": self.recording.rate, "orientation": orientation, "notes": self.notes})
+        about = {"rows": len(self.rows), "columns": self.carried.channels.forecast_names, **each[0], "horizons": each}
+        about["inputs"], about["rate_hz"] = self.recording.columns[self.prepared.channels :], self.recording.rate
+        about["orientation"] = any(self.prepared.is_orientation)
+        about["set_aside"] = self.carried.forecaster.samples_set_aside - self.carried.earlier_set_aside
+        return _finite({**about, "notes": self.notes})
 
 
 def _run_auto(
     carried: Carried, signal: Array, first_target: int, progress: Progress
 ) -> tuple[Intervals, dict[str, float]]:
-    forecasts = Intervals(*np.empty((3, len(signal), len(carried.horizons), *signal.shape[1:])))
+    forecasts = Intervals(*np.empty((3, len(signal), len(carried.horizons), len(carried.channels.forecast_names))))
     shares, looks, step = Counter[str](), 0, min(len(signal) // 100 + 1, 50_000)
     for first in range(0, len(signal), step):
         progress("Running auto", 0.5 * first / len(signal))
         rows = slice(first, first + step)
-        for whole, part in zip(forecasts, carried.forecaster.run_intervals(signal[rows]), strict=True):
-            whole[rows] = part.reshape(whole[rows].shape)
+        for whole, part in zip(forecasts, carried.run(signal[rows]), strict=True):
+            whole[rows] = part
         if rows.stop > first_target:
             shares.update(carried.forecaster.shares)
             looks += 1
@@ -114,17 +128,19 @@ def forecast_recording(
 ) -> Outcome:
     notes = Notes(list(recording.notes))
     carried = start(request, recording.columns, recording.values, recording.rate, resume, notes)
-    values, rows = recording.evenly_spaced(carried.longest_gap)
-    signal, first_target = carried.channels.to_signal(values), int(rows[int(SPLIT * len(rows))])
-    if reason := shortfall(signal, max(carried.horizons), first_target):
+    signal, rows = recording.evenly_spaced(carried.longest_gap)
+    first_target, channels = int(rows[int(SPLIT * len(rows))]), carried.channels
+    if reason := shortfall(signal[:, : len(channels.forecast_names)], max(carried.horizons), first_target):
         raise InputError(reason)
     if log:
         log.check(column_names(carried.channels, recording.time is not None))
     origin = carried.first_origin(carried.follow(recording.time, notes), log.next_origin if log else 0)
     forecasts, shares = _run_auto(carried, signal, first_target, progress)
     carried.reach(recording.time, origin + len(rows) + int(recording.dropped.sum()))
+    for remark in [*carried.remarks(), carried.set_aside()]:
+        notes.add(remark)
 
-    comparisons, names = [], [*BASELINES, "auto"]
+    comparisons, names, prepared = [], [*BASELINES, "auto"], channels.prepare(signal, carried.forecaster.orientation)
     for index, horizon in enumerate(carried.horizons):
 
         def announce(name: str, index: int = index) -> None:
@@ -133,8 +149,8 @@ def forecast_recording(
             )
 
         models = {**BASELINES, "auto": lambda *_, index=index: forecasts.ahead[:, index]}
-        comparisons.append(compare(signal, horizon, models, first_target, carried.channels.orientation, announce))
-    return Outcome(recording, carried, signal, rows, forecasts, comparisons, shares, notes.lines, origin)
+        comparisons.append(compare(prepared, horizon, models, first_target, channels.labels, announce))
+    return Outcome(recording, carried, signal, prepared, rows, forecasts, comparisons, shares, notes.lines, origin)
 
 
 def forecast_file(

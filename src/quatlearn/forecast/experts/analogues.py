@@ -108,8 +108,9 @@ class Analogues(Expert):
         past, moments, length = self.past, self.moments, self.past.shape[1] // 2
         for t in self.stream.samples(n):
             now = length - 1 - t % length  # the ring runs backwards and is written twice, so lags are contiguous
-            path, rate = at(self.stream.path, t), max(1 / (t + 1), 0.002)
+            path = at(self.stream.path, t)
             for c in range(len(past)):
+                rate = 1 - self.stream.keep(t, c, 0.998)
                 past[c, now] = past[c, now + length] = path[c]
                 moments[0, c] += rate * (path[c] - moments[0, c])
                 moments[1, c] += rate * ((path[c] - moments[0, c]) ** 2 - moments[1, c]) + TINY

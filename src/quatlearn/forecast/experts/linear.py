@@ -39,6 +39,11 @@ BROKEN = 1e-4  # the weight of a row whose lags reach across a break
 LONGEST_MEAN = 0.999  # the forgetting of the mean that the level is measured from, at most
 
 
+def _applies(structure: str, stream: Stream) -> bool:
+    """For one channel all structures are the same, and the strict one needs vectors or quaternions."""
+    return structure == "wide" or (stream.width >= 3 if structure == "strict" else stream.channels > 1)
+
+
 def systems_of(structure: str, channels: int, width: int) -> list[tuple[Array, Array]]:
     """The picks and signs of each `Fit` that a structure needs."""
     every, ones = np.arange(channels), np.ones(channels)
@@ -58,6 +63,7 @@ class LinearBank(Expert):
     fits: Chain
     steps: Lags
     refit: int
+    stand_in: int  # the model whose forecasts stand in for missing outcomes
     sizes: Indices  # of each model's regressor
     mask: Vector
     levels: Working[Matrix]  # a ring of the distance from the running mean
@@ -67,18 +73,20 @@ class LinearBank(Expert):
     regressor: Scratch[Vector]
 
     def __init__(self, stream: Stream, horizon: int, design: Design) -> None:
-        models = [(structure, lags) for structure, counts in design.lags.items() for lags in counts]
+        structures = {name: counts for name, counts in design.lags.items() if _applies(name, stream)}
+        models = [(structure, lags) for structure, counts in structures.items() for lags in counts]
         super().__init__(stream, horizon, [model[0] for model in models], ["{} {}".format(*model) for model in models])
         channels = stream.channels
         blocks = np.array([min(lags + 1, MAX_REGRESSOR // channels) for _, lags in models])
         self.refit, self.sizes, size = design.refit, blocks * channels, blocks.max() * channels
+        self.stand_in = min(len(next(iter(structures.values()))) - 1, 1)
         self.equations = Equations(design.forgetting, channels, blocks.max())
         self.steps, self.levels = Lags(channels, blocks.max(), horizon + 1), ring(horizon + 1, channels)
         self.coefficients = padded_zeros(len(models), channels, size)
         self.mask, self.bounds, self.regressor = lane_mask(size), padded_zeros(size), padded_zeros(size)
 
         room, fits = Workspace(2 * size, 2 * channels), {}
-        for structure, counts in design.lags.items():
+        for structure, counts in structures.items():
             own = slice(first := self.kinds.index(structure), first + len(counts))
             for index, copies in enumerate(systems_of(structure, channels, stream.width)):
                 fit = Fit(self.equations, room, design.ridge, copies, blocks[own].tolist(), self.coefficients[own])
@@ -89,12 +97,14 @@ class LinearBank(Expert):
         self.next_refit = 0
 
     def take_in(self, t: int) -> None:
-        keep = min(self.equations.forgetting, LONGEST_MEAN, 1 - 1 / (t + 1))
-        for c in range(self.stream.channels):
-            step = self.stream.change(t, 1, c)
-            level = keep * (at(self.levels, t - 1)[c] + step)
+        stream, memory = self.stream, min(self.equations.forgetting, LONGEST_MEAN)
+        for c in range(stream.channels):
+            level = stream.keep(t, c, memory) * (at(self.levels, t - 1)[c] + stream.change(t, 1, c))
             at(self.levels, t)[c] = level if level**2 > FADED else 0.0
-            self.steps.put(t, c, step)
+            self.steps.put(t, c, at(stream.step, t)[c])
+        if at(stream.renewed, t):
+            self.equations.clear()
+            self.next_refit = 0
 
     def gather(self, t: int, regressor: Array, factor: float) -> None:
         """The regressor of sample t: the level, and then the steps from the newest on."""
@@ -112,8 +122,10 @@ class LinearBank(Expert):
         weight = 1.0 if at(self.stream.unbroken, origin) >= len(self.mask) // channels else BROKEN
         row, root = equations.pending[equations.waiting], equations.next_root(weight)
         self.gather(origin, row, root)
-        for c in range(channels):
-            row[len(self.mask) + c] = root * self.stream.change(t, self.horizon, c)
+        for c in range(channels):  # a model's own forecast, in the place of a missing outcome, leaves it as it is
+            guess = at(self.panel.forecasts, origin)[c, self.first + self.stand_in]
+            is_known = self.stream.is_known(t, self.horizon, c)
+            row[len(self.mask) + c] = root * (self.stream.change(t, self.horizon, c) if is_known else guess)
         is_due = equations.rows + 1 >= self.next_refit
         equations.count_row(weight, is_due)
         if is_due:
@@ -145,6 +157,6 @@ class LinearBank(Expert):
     def run(self, n: int) -> None:
         for t in self.stream.samples(n):
             self.take_in(t)
-            if self.stream.is_known(t, self.horizon):
+            if self.stream.count_known(t, self.horizon):
                 self.learn(t)
             self.predict(t)

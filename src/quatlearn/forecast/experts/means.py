@@ -21,8 +21,7 @@ class RunningMeans(Expert):
         for t in self.stream.samples(n):
             path = at(self.stream.path, t)
             for which, memory in enumerate(MEMORIES):
-                keep = min(memory, 1 - 1 / (t + 1))
                 for c in range(len(path)):
-                    distance = keep * (self.means[which, c] - path[c])
+                    distance = self.stream.keep(t, c, memory) * (self.means[which, c] - path[c])
                     self.means[which, c] = path[c] + distance
                     self.issue(t, c, which, distance)

@@ -1,60 +1,65 @@
-"""While the input tells the learner far less than it once did, the weights in use are held."""
+"""The weights in use stay as they were while the learner is in doubt, until it proves better or as good.
 
-from quatlearn._core.parts import Learnt, Matrix, Padded, Part, Vector
+The learner never stops, since a rule that stops it could do so for good. But while its input tells it far less than
+it once did, as in near-silence, on a tone or with a stuck channel, it only fits noise in the other directions.
+"""
+
+from quatlearn._core.parts import Learnt, Matrix, Padded, Part, Vector, Working
 from quatlearn._core.simd import padded_zeros
 from quatlearn.learners.base import Learner, copy_rows
 
 STARVED = 30.0  # the loss of information at which the weights are held
-REVIEW = 64  # samples between two reviews
-CLEARLY_BETTER, AGREES, FAR_WORSE = 0.7, 1.3, 4.0  # the learner's loss over that of the held weights
+REVIEW = 64  # samples between two looks at that
+HANDICAP = 0.1  # the learner gathers evidence while its errors are about 1.5 dB lower than those of the held weights
+PROOF = 2.0  # the evidence with which it wins; one sample gives at most 1
+AGREES, FAR_WORSE = 1.3, 4.0  # the learner's loss over that of the held weights
 
 
 class Hold(Part):
     learner: Learner
-    weights: Learnt[Padded[Matrix]]  # those in use
+    weights: Learnt[Padded[Matrix]]
     is_on: Learnt[bool]
-    is_starved: Learnt[bool]
-    best_information: Learnt[Vector]  # if negative, the mark to pass before there is anything to lose
-    wins: Learnt[int]
-    compared: Learnt[int]
-    learner_loss: Learnt[float]
-    held_loss: Learnt[float]
+    best_information: Learnt[Vector]  # for each element of the regressor
+    is_starved: Working[bool]
+    evidence: Working[float]
+    compared: Working[int]
+    learner_loss: Working[float]
+    held_loss: Working[float]
 
     def __init__(self, learner: Learner) -> None:
         self.learner, self.weights = learner, padded_zeros(*learner.weights.shape)
         self.best_information = padded_zeros(len(learner.gain))
 
     def begin(self) -> None:
-        self.is_on, self.compared, self.learner_loss, self.held_loss = True, 0, 0.0, 0.0
+        if not self.is_on:
+            copy_rows(self.learner.weights, self.weights)
+            self.is_on, self.evidence = True, 0.0
+        self.compared, self.learner_loss, self.held_loss = 0, 0.0, 0.0
 
-    def compare(self, learner_loss: float, held_loss: float) -> None:
+    def compare(self, learner_loss: float, held_loss: float, usual: float) -> bool:
+        """Returns whether the learner has won, so that the present input is the new normal."""
         self.compared += 1
         self.learner_loss += learner_loss
         self.held_loss += held_loss
+        lead = (held_loss - learner_loss) / (held_loss + learner_loss + 2 * usual + 1e-300)
+        self.evidence = max(self.evidence + lead - HANDICAP, 0.0)
+        if self.evidence > PROOF:
+            self.is_on, self.is_starved = False, False
+            self.best_information[:] = 0.0
+        return not self.is_on
 
-    def review(self) -> bool:
-        """Returns whether the learner has won, so that the present input is the new normal."""
-        judged = self.is_on and self.compared >= REVIEW / 2
-        if judged:
-            self.wins = self.wins + 1 if self.learner_loss < CLEARLY_BETTER * self.held_loss else 0
-        learner_wins = judged and self.wins >= 2  # once may be luck, in a million samples
-        if learner_wins:
-            self.wins = 0
-        starved = False
-        for slot in range(len(self.best_information)):
-            information, best = 1 / self.learner.doubt[slot], self.best_information[slot]
-            if information > abs(best) or (learner_wins and best > 0):
-                self.best_information[slot] = information
-            starved |= STARVED * information < self.best_information[slot]
+    def review(self) -> None:
+        starved, doubt = False, self.learner.doubt
+        for slot in range(len(doubt)):
+            self.best_information[slot] = max(self.best_information[slot], 1 / doubt[slot] if doubt[slot] > 0 else 0.0)
+            starved |= self.best_information[slot] * doubt[slot] > STARVED
         # Errors from before the input came back say nothing about the learner now, so the count starts anew.
-        is_back = self.is_on and self.is_starved and not starved and not learner_wins
-        if is_back or (starved and not self.is_on):
+        if starved != self.is_starved or (starved and not self.is_on):
             self.begin()
-        elif judged:
+        elif self.is_on and self.compared >= REVIEW / 2:
             agrees = self.learner_loss <= AGREES * self.held_loss
-            if not self.learner.sheds_noise and self.learner_loss > FAR_WORSE * self.held_loss:
-                copy_rows(self.weights, self.learner.weights)
+            if not self.learner.remembers and self.learner_loss > FAR_WORSE * self.held_loss:
+                copy_rows(self.weights, self.learner.weights)  # least squares sheds noise at once; LMS would take long
             self.begin()
             self.is_on = starved or not agrees
         self.is_starved = starved
-        return learner_wins

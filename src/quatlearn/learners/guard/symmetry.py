@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from quatlearn._core.checks import Array
 from quatlearn._core.parts import Matrix, Part
 from quatlearn._core.simd import LANES, load, swap
-from quatlearn.linearity import symmetries
 
 
 class Symmetry(Part):
-    signs: Matrix  # for each unit that the linearity lets through, the signs of q times that unit
+    signs: Matrix  # for each unit that the weights commute with, the signs of a sample times that unit
 
-    def __init__(self, linearity: str) -> None:
-        self.signs = np.tile(symmetries(linearity).sum(axis=2), LANES // 4)
+    def __init__(self, signs: Array) -> None:
+        self.signs = np.tile(signs.astype(float), LANES // 4)
 
     def turn(self, q: Any, unit: int) -> Any:
         """q times a unit other than 1, which moves component c XOR unit to c."""
