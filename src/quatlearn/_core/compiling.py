@@ -39,3 +39,9 @@ def inlined(function: Function) -> Function:
     """Merged into the kernel that calls it. Called from Python, it is plain Python."""
     extending.overload(function, jit_options=INLINED)(itself(function))
     return function
+
+
+def shared(function: Function) -> Function:
+    """Like `inlined`, but a kernel that calls it in several places gets one copy, and so compiles sooner."""
+    extending.overload(function, jit_options={**INLINED, "forceinline": False})(itself(function))
+    return function

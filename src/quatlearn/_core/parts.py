@@ -38,6 +38,9 @@ Padded = Annotated[Kind, "padded"]
 Vector = Annotated[Array, types.float64[::1]]
 Matrix = Annotated[Array, types.float64[:, ::1]]
 Cube = Annotated[Array, types.float64[:, :, ::1]]
+Singles = Annotated[Array, types.float32[::1]]
+SingleMatrix = Annotated[Array, types.float32[:, ::1]]
+ShortMatrix = Annotated[Array, types.int16[:, ::1]]
 Indices = Annotated[Array, types.int64[::1]]
 IndexTable = Annotated[Array, types.int64[:, ::1]]
 
@@ -159,7 +162,7 @@ class Part:
         for name, value in saved.items():
             array = np.asarray(value)
             fits = name in views and array.shape == views[name].shape and array.dtype.kind in "biuf"
-            if fits and views[name].dtype.kind == "i":
+            if fits and views[name].dtype == np.int64:
                 is_inside = (array >= 0) & (array < limits.get(name, _LARGEST_COUNT))
                 fits = array.dtype.kind != "f" and bool(is_inside.all())
             if not fits or np.isinf(array).any():

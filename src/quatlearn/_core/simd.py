@@ -1,4 +1,4 @@
-"""Vectors of eight doubles for compiled kernels.
+"""Vectors of eight doubles, or of sixteen singles, for compiled kernels.
 
 Our inner loops are a few dozen elements long, too short for the compiler's own vectoriser, whose
 set-up costs more than the work. Written with these, they also add in one fixed order, which is what
@@ -8,20 +8,21 @@ makes a run in chunks bit-identical to a single call. LLVM splits the vectors on
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import models, overload, register_model
+from numba import extending, types
+from numba.extending import models, register_model
 
 from quatlearn._core.checks import Array
-from quatlearn._core.compiling import INLINED, inlined, intrinsic
+from quatlearn._core.compiling import inlined, intrinsic
 from quatlearn._core.internals import cgutils
 
 Instruction = Callable[[Any, Any, Any], Any]  # takes LLVM's builder and two vectors
 
-LANES = 8
+LANES, SINGLE_LANES = 8, 16
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _HALF = ir.VectorType(ir.DoubleType(), 4)
@@ -32,8 +33,11 @@ class _Lanes(types.Type):
     """The Numba type of one vector."""
 
 
-_lanes = _Lanes("quatlearn.lanes")
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+_lanes, _singles = _Lanes("quatlearn.lanes"), _Lanes("quatlearn.singles")
+_FORMS = {_lanes: _VECTOR, _singles: ir.VectorType(ir.FloatType(), SINGLE_LANES)}
+_NUMBERS: dict[Any, Any] = {_lanes: types.float64, _singles: types.float32}
+_KINDS = {number: kind for kind, number in _NUMBERS.items()}
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FORMS[kind]))
 
 
 @inlined
@@ -42,17 +46,18 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def padded_zeros(*shape: int, row: int = 0) -> Array:
+def padded_zeros(*shape: int, row: int = 0, dtype: type = np.float64) -> Array:
     """Zeros with room behind them: each row fills whole vectors, and a matrix has rows up to a multiple of eight.
 
     Rows start on a cache line, so that no vector straddles two. `row` asks for a longer padded row.
     """
-    whole = [*shape[:-1], max(padded(shape[-1]), row, LANES)]
+    lanes = SINGLE_LANES if dtype is np.float32 else LANES
+    whole = [*shape[:-1], -(-max(shape[-1], row, 1) // lanes) * lanes]
     if len(shape) == 2:
         whole[0] = padded(shape[0])
     size = math.prod(whole)
-    spare = np.zeros(size + LANES)
-    start = -spare.ctypes.data // spare.itemsize % LANES
+    spare: Array = np.zeros(size + lanes, dtype)
+    start = -spare.ctypes.data // spare.itemsize % lanes
     if len(shape) == 1:
         return spare[start : start + shape[0]]
     return spare[start : start + size].reshape(whole)[tuple(map(slice, shape))]
@@ -83,32 +88,38 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 
 
 def _swapped(builder: Any, vector: Any, bits: int) -> Any:
-    return _shuffle(builder, vector, [at ^ bits for at in range(LANES)])
+    return _shuffle(builder, vector, [at ^ bits for at in range(vector.type.count)])
+
+
+def _spread(builder: Any, number: Any, form: Any) -> Any:
+    return _shuffle(builder, builder.insert_element(ir.Constant(form, None), number, _INDEX(0)), [0] * form.count)
 
 
 def _call(builder: Any, name: str, vectors: Any) -> Any:
-    kind = ir.FunctionType(_VECTOR, [_VECTOR] * len(vectors))
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f64"), vectors)
+    form = vectors[0].type
+    name, kind = f"llvm.{name}.v{form.count}{form.element.intrinsic_name}", ir.FunctionType(form, [form] * len(vectors))
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), vectors)
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The eight elements from `array[index]` on. The caller sees to it that they exist."""
+    """A vector of the elements from `array[index]` on. The caller sees to it that they exist."""
+    form = _FORMS[_KINDS[array.dtype]]
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=8, typ=_VECTOR)
+        return builder.load(_address(context, builder, signature, arguments, form), align=4, typ=form)
 
-    return _lanes(array, types.unliteral(index)), emit
+    return _KINDS[array.dtype](array, types.unliteral(index)), emit
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    """Write eight elements from `array[index]` on."""
+    """Write a vector from `array[index]` on."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
+        builder.store(arguments[2], _address(context, builder, signature, arguments, arguments[2].type), align=4)
 
-    return types.void(array, types.unliteral(index), _lanes), emit
+    return types.void(array, types.unliteral(index), _KINDS[array.dtype]), emit
 
 
 @intrinsic
@@ -157,21 +168,33 @@ def all_within(_: Any, vector: Any, limit: Any) -> Any:
     return types.boolean(_lanes, _lanes), emit
 
 
-@intrinsic
-def splat(_: Any, number: Any) -> Any:
-    """One number in every lane."""
+def _splatter(kind: _Lanes) -> Any:
+    @intrinsic
+    def in_every_lane(_: Any, number: Any) -> Any:
+        return kind(_NUMBERS[kind]), lambda context, builder, _, given: _spread(builder, given[0], _FORMS[kind])
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(ir.Constant(_VECTOR, None), arguments[0], _INDEX(0))
-        return _shuffle(builder, first, [0] * LANES)
+    return in_every_lane
 
-    return _lanes(types.float64), emit
+
+splat, splat_singles = _splatter(_lanes), _splatter(_singles)
 
 
 @intrinsic
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a * b + c, fused where the machine can."""
-    return _lanes(a, b, c), lambda context, builder, signature, arguments: _call(builder, "fmuladd", arguments)
+    return a(a, a, a), lambda context, builder, signature, arguments: _call(builder, "fmuladd", arguments)
+
+
+@intrinsic(prefer_literal=True)
+def tag(_: Any, vector: Any, number: Any, bits: Any) -> Any:
+    """Singles with `number` in their last `bits` bits, so that a minimum of many also tells where it was."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole = ir.VectorType(_INDEX, SINGLE_LANES)
+        kept = builder.and_(builder.bitcast(arguments[0], whole), _order([-1 << bits.literal_value] * SINGLE_LANES))
+        return builder.bitcast(builder.or_(kept, _spread(builder, arguments[1], whole)), arguments[0].type)
+
+    return _singles(_singles, types.int32, bits), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -222,43 +245,50 @@ def _choice(comparison: str) -> Instruction:
     return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
 
 
-def _reduction(instruction: Instruction) -> Any:
-    @intrinsic
-    def across_lanes(_: Any, vector: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            result = arguments[0]
-            for bits in (4, 2, 1):
-                result = instruction(builder, result, _swapped(builder, result, bits))
-            return builder.extract_element(result, _INDEX(0))
-
-        return types.float64(_lanes), emit
-
-    return across_lanes
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    return _NUMBERS[vector](vector), partial(_reduce, ir.IRBuilder.fadd)
 
 
-total = _reduction(ir.IRBuilder.fadd)
-smallest = _reduction(_choice("<"))
+@intrinsic
+def smallest(_: Any, vector: Any) -> Any:
+    return _NUMBERS[vector](vector), partial(_reduce, _choice("<"))
+
+
+def _reduce(instruction: Instruction, context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    result = arguments[0]
+    for bits in (8, 4, 2, 1)[result.type.count == LANES :]:
+        result = instruction(builder, result, _swapped(builder, result, bits))
+    return builder.extract_element(result, _INDEX(0))
 
 
 @intrinsic
 def sqrt(_: Any, vector: Any) -> Any:
-    return _lanes(_lanes), lambda context, builder, signature, arguments: _call(builder, "sqrt", arguments)
+    return vector(vector), lambda context, builder, signature, arguments: _call(builder, "sqrt", arguments)
 
 
 def _define(operation: Callable[..., Any], instruction: Instruction) -> None:
-    """Let an operator take two vectors, or a vector and a number."""
+    """Let an operator take two vectors of one kind, or a vector and a number."""
 
-    @intrinsic
-    def lanewise(_: Any, a: Any, b: Any) -> Any:
-        return _lanes(_lanes, _lanes), lambda context, builder, signature, pair: instruction(builder, *pair)
+    @extending.type_callable(operation)
+    def kind_of_result(context: Any) -> Any:
+        def choose(a: Any, b: Any) -> Any:
+            vector, other = (a, b) if isinstance(a, _Lanes) else (b, a)
+            is_ours = isinstance(vector, _Lanes) and (other == vector or isinstance(other, types.Number))
+            return vector if is_ours else None
 
-    @overload(operation, jit_options=INLINED)
-    def on_vectors(a, b):  # type: ignore[no-untyped-def]  # Numba wants the lambda's very signature
-        if a == _lanes and isinstance(b, types.Number):
-            return lambda a, b: lanewise(a, splat(b))
-        if b == _lanes and isinstance(a, types.Number):
-            return lambda a, b: lanewise(splat(a), b)
-        return (lambda a, b: lanewise(a, b)) if a == b == _lanes else None
+        return choose
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = signature.return_type
+        vectors = [
+            value if own == kind else _spread(builder, context.cast(builder, value, own, _NUMBERS[kind]), _FORMS[kind])
+            for value, own in zip(arguments, signature.args, strict=True)
+        ]
+        return instruction(builder, *vectors)
+
+    for pair in [(_Lanes, _Lanes), (_Lanes, types.Number), (types.Number, _Lanes)]:
+        extending.lower_builtin(operation, *pair)(emit)
 
 
 _define(operator.add, ir.IRBuilder.fadd)

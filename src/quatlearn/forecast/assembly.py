@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from quatlearn._core.chains import Chain, Stage
-from quatlearn.forecast.ensemble import Ensemble
+from quatlearn.forecast.ensemble import CHOICE, Crew, Ensemble
 from quatlearn.forecast.experts import PARTNER_RECIPES, Recipe
 from quatlearn.forecast.experts.base import Panel
 from quatlearn.forecast.intervals import Outlet
@@ -23,7 +23,7 @@ class Verdict(NamedTuple):
     """How one sensor's forecast at one horizon comes about."""
 
     own: Ensemble
-    team: Ensemble | None = None
+    team: Ensemble | Crew | None = None
     start: int = 0  # of its channels in the team's
     choice: Mixer | None = None
 
@@ -36,10 +36,11 @@ class Assembly:
         layout: Layout,
         horizons: Sequence[int],
         recipes: Mapping[str, Recipe],
+        effort: str,
         orientation: bool | str,
         coverage: float,
     ) -> None:
-        self.port, self.layout, self.verdicts = Port(), layout, list[Verdict]()
+        self.port, self.layout, self.effort, self.verdicts = Port(), layout, effort, list[Verdict]()
         self.stages: dict[str, Stage] = {}
         self.entrances = [Entrance(self.port, sensor, orientation) for sensor in layout.sensors]
         widths, reach = [len(sensor.columns) for sensor in layout.sensors], max(horizons) + 1
@@ -49,14 +50,16 @@ class Assembly:
             self.stages[f"sensor {index}"] = Chain({"entrance": entrance, "intake": intake})
         teams = self._teams(widths, reach)
         for position, horizon in enumerate(horizons):
-            joint = None
+            team: Ensemble | Crew | None = None
             if layout.is_joint and teams:
-                joint = self._add(f"team ahead {horizon}", Ensemble(teams[0].stream, horizon, recipes))
+                team = self._add(f"team ahead {horizon}", Ensemble(teams[0].stream, horizon, recipes, effort))
+                Panel(team.stream, horizon, {"result": team.last})
             for index in range(len(layout.targets)):
-                name, team, start = f"sensor {index} ahead {horizon}", joint, sum(widths[:index])
+                name, start = f"sensor {index} ahead {horizon}", sum(widths[:index])
                 if not layout.is_joint:
-                    ensemble = Ensemble(teams[index].stream, horizon, PARTNER_RECIPES, is_light=True)
-                    team, start = self._add(f"team {index} ahead {horizon}", ensemble), 0
+                    team, start = Crew(teams[index].stream, horizon, PARTNER_RECIPES, Mix(0.99, 8)), 0
+                    self.stages[f"team {index} ahead {horizon}"] = team.chain
+                    Panel(team.stream, horizon, {"result": team.last})
                 final = self._forecast(name, index, horizon, recipes, team, start)
                 ends, column = (self.entrances[index], self.intakes[index]), position * layout.signal.channels
                 self.stages[f"{name} intervals"] = Outlet(*ends, final, horizon, column, coverage)
@@ -68,8 +71,8 @@ class Assembly:
             weights = [1.0] if choice is None else choice.weights[0].T
             for ensemble, first, weight in zip((own, team), (0, start), weights, strict=False):
                 assert ensemble
-                for kind, share in ensemble.shares(slice(first, first + own.stream.channels)):
-                    shares[kind] += float((share * weight).sum())  # type: ignore[assignment]
+                for kind, share in ensemble.shares():
+                    shares[kind] += float((share[first : first + own.stream.channels] * weight).sum())  # type: ignore[assignment]
         return {kind: share / shares.total() for kind, share in shares.items()}
 
     def _add(self, name: str, ensemble: Ensemble) -> Ensemble:
@@ -92,15 +95,21 @@ class Assembly:
         return list(teams.values())
 
     def _forecast(
-        self, name: str, index: int, horizon: int, recipes: Mapping[str, Recipe], team: Ensemble | None, start: int
+        self,
+        name: str,
+        index: int,
+        horizon: int,
+        recipes: Mapping[str, Recipe],
+        team: Ensemble | Crew | None,
+        start: int,
     ) -> Panel:
         stream = self.streams[index]
-        own = self._add(name, Ensemble(stream, horizon, recipes))
+        own = self._add(name, Ensemble(stream, horizon, recipes, self.effort))
         if team is None:
             self.verdicts.append(Verdict(own))
-            return own.result
-        borrowed = Borrowed(stream, horizon, team.result, start)
-        choice = Mixer(stream, horizon, Panel(stream, horizon, {"alone": own.last, "team": borrowed}), [Mix(0.997, 16)])
+            return Panel(stream, horizon, {"result": own.last})
+        borrowed = Borrowed(stream, horizon, team.last.panel, start)
+        choice = Mixer(stream, horizon, Panel(stream, horizon, {"alone": own.last, "team": borrowed}), [CHOICE])
         self.stages |= {f"{name} borrowed": borrowed, f"{name} choice": choice}
         self.verdicts.append(Verdict(own, team, start, choice))
         return Panel(stream, horizon, {"result": choice})

@@ -14,7 +14,7 @@ from quatlearn._core.compiling import inlined
 from quatlearn._core.parts import Learnt, Matrix, Padded, Scratch, Vector, Working
 from quatlearn._core.simd import LANES, fma, load, padded_zeros, splat, sqrt, store, total
 from quatlearn.forecast.experts.base import Expert
-from quatlearn.stream.level import TINY, ceiling_of, follow
+from quatlearn.stream.level import TINY, ceiling_of, follow, on_grid
 from quatlearn.stream.rings import at, place, ring
 from quatlearn.stream.stream import Stream
 
@@ -63,14 +63,8 @@ def _scale(powers: Array, slot: int, value: float, count: int, learn: bool) -> f
     return math.sqrt(powers[slot] + TINY)
 
 
-@inlined
-def _on_grid(value: float, limit: float) -> float:
-    """Training magnifies the last bit of its data. On a grid, a change of unit leaves the data the same."""
-    return math.floor(min(max(value, -limit), limit) * 64 + 0.5) / 64
-
-
 class Corrector(Expert):
-    """Corrects the forecast in the seat before its own."""
+    """Corrects the forecast in the first seat."""
 
     inputs: int
     weights: Learnt[Padded[Matrix]]  # a row for each input and then for each output
@@ -133,16 +127,16 @@ class Corrector(Expert):
         for i in range(self.inputs):
             sample[i] = at(self.waiting, origin)[i]
         for c in range(self.stream.channels):
-            error = self.stream.change(t, self.horizon, c) - at(self.panel.forecasts, origin)[c, self.first - 1]
+            error = self.stream.change(t, self.horizon, c) - at(self.panel.forecasts, origin)[c, 0]
             is_known = self.stream.is_known(t, self.horizon, c)
             scale = _scale(self.error_powers, c, error, self.stored, is_known)
-            sample[self.inputs + c] = _on_grid(error / scale, 100.0) if is_known else math.nan
+            sample[self.inputs + c] = on_grid(error / scale, 100.0, 64) if is_known else math.nan
         if self.stored % _EVERY == 0:
             self.train()
 
     def predict(self, t: int) -> None:
         sample, usable, channels = at(self.waiting, t), at(self.stream.usable, t) > 0, self.stream.channels
-        plain = at(self.panel.forecasts, t)[:, self.first - 1]
+        plain = at(self.panel.forecasts, t)[:, 0]
         self.seen += usable
         for c in range(channels):
             path = at(self.stream.path, t)[c]
@@ -150,7 +144,7 @@ class Corrector(Expert):
             level = path - self.means[c]
             for part, value in enumerate((level, level + plain[c], at(self.stream.step, t)[c])):
                 slot = part * channels + c
-                sample[slot] = _on_grid(value / _scale(self.input_powers, slot, value, self.seen, usable), _LIMIT)
+                sample[slot] = on_grid(value / _scale(self.input_powers, slot, value, self.seen, usable), _LIMIT, 64)
         sample[self.inputs - 1] = 1.0
         hidden = _hidden(self.averaged, sample, self.inputs)
         for c in range(channels):

@@ -1,43 +1,79 @@
-"""The stages that forecast one stream at one horizon, wired together: experts, mixers and the corrector."""
+"""The stages that forecast one stream at one horizon, wired together. Their names are part of the model files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from quatlearn._core.chains import Chain, Stage
 from quatlearn._core.checks import Array
+from quatlearn.forecast.caution import Caution
 from quatlearn.forecast.corrector import Corrector
-from quatlearn.forecast.experts import Recipe
-from quatlearn.forecast.experts.base import Panel
+from quatlearn.forecast.experts import SIMPLE_RECIPES, Recipe
+from quatlearn.forecast.experts.base import Expert, Panel
 from quatlearn.forecast.mixing import Mix, Mixer
+from quatlearn.forecast.network import Network
+from quatlearn.forecast.stacking import Stacker
 from quatlearn.stream.level import TINY
 from quatlearn.stream.stream import Stream
 
+# No one memory suits every signal, so three mixes are mixed again. They can be softer where a stacker follows.
+MIXES = {
+    "full": (Mix(0.9, 4, 0.3), Mix(0.99, 4, 0.1), Mix(0.999, 16)),
+    "fast": (Mix(0.9, 4), Mix(0.99, 8), Mix(0.999, 32)),
+}
+SOFT_MIX, CHOICE = Mix(0.99, 2), Mix(0.997, 16)
+
+
+class Crew:
+    """Some experts and one mix of them."""
+
+    def __init__(self, stream: Stream, horizon: int, recipes: Mapping[str, Recipe], mix: Mix) -> None:
+        self.stream, experts = stream, {name: recipe(stream, horizon) for name, recipe in recipes.items()}
+        self.last = Mixer(stream, horizon, Panel(stream, horizon, experts, taken=["persistence"]), [mix])
+        self.chain = Chain({**experts, "mix": self.last})
+
+    def shares(self) -> Iterator[tuple[str, Array]]:
+        """The kind of each expert, with its weight in each channel."""
+        yield from zip(self.last.sources.kinds, self.last.weights[0].T, strict=False)
+
 
 class Ensemble:
-    def __init__(self, stream: Stream, horizon: int, recipes: Mapping[str, Recipe], is_light: bool = False) -> None:
-        """A light one only mixes its experts."""
-        experts = {name: recipe(stream, horizon) for name, recipe in recipes.items()}
-        self.stream, panel = stream, Panel(stream, horizon, experts, taken=["persistence"])
-        # No one memory suits every signal, so three mixes are mixed again.
-        mixes = [Mix(0.99, 8)] if is_light else [Mix(0.9, 4), Mix(0.99, 8), Mix(0.999, 32)]
-        self.first = self.second = self.last = Mixer(stream, horizon, panel, mixes)
-        stages: dict[str, Stage] = {**experts, "first": self.first}
-        if not is_light:
-            self.second = Mixer(stream, horizon, Panel(stream, horizon, {"mix": self.first}), [Mix(0.99, 8)])
-            corrector = Corrector(stream, horizon)
-            rivals = Panel(stream, horizon, {"plain": self.second, "corrected": corrector})
-            self.last = Mixer(stream, horizon, rivals, [Mix(0.997, 16)])
-            stages |= {"second": self.second, "corrector": corrector, "last": self.last}
-        self.result, self.chain = Panel(stream, horizon, {"result": self.last}), Chain(stages)
+    """Experts, their mix, rival corrections of the mix, the choice among those, and caution."""
 
-    def shares(self, channels: slice) -> Iterator[tuple[str, Array]]:
-        """The kind of each expert, with its weight in each of these channels."""
-        weights = self.first.weights[0]
-        if self.last is not self.first:
-            # The corrected forecast contains the plain one, so the network is credited with the error it removes.
-            plain_error, corrected_error = (self.last.scores[0] + TINY).T
-            network = self.last.weights[0, :, 1] * np.maximum(1 - corrected_error / plain_error, 0)
-            weights = np.einsum("mck,cm,c->ck", self.first.weights, self.second.weights[0], 1 - network)
-            yield "network", network[channels]
-        yield from zip(self.first.sources.kinds, weights[channels].T, strict=True)
+    def __init__(self, stream: Stream, horizon: int, recipes: Mapping[str, Recipe], effort: str) -> None:
+        self.stream, self.simple = stream, Crew(stream, horizon, SIMPLE_RECIPES[effort], SOFT_MIX)
+        experts = {name: recipe(stream, horizon) for name, recipe in recipes.items()}
+        panel = Panel(stream, horizon, {"simple": self.simple.last, **experts}, taken=["persistence"])
+
+        def mixer(sources: Mapping[str, Expert], mixes: Sequence[Mix]) -> Mixer:
+            return Mixer(stream, horizon, Panel(stream, horizon, sources), mixes)
+
+        self.first = Mixer(stream, horizon, panel, MIXES[effort])
+        self.second = mixer({"mix": self.first}, [Mix(0.997, 4)])
+        rivals: dict[str, Expert] = {"corrector": Corrector(stream, horizon)}
+        if effort == "full":
+            rivals |= {"network": Network(stream, horizon), "stack": Stacker(stream, horizon, panel, 30, -0.1)}
+        self.choice = learned = mixer({"plain": self.second, **rivals}, [Mix(0.999, 16)])
+        stages: dict[str, Stage] = {"simple": self.simple.chain, **experts, "first": self.first, "second": self.second}
+        stages |= {**rivals, "last": self.choice}
+        if effort == "full":
+            stack = Stacker(stream, horizon, self.choice.sources, 10, -0.3)
+            learned = mixer({"plain": self.choice, "stack": stack}, [CHOICE])
+            stages |= {"rival stack": stack, "final": learned}
+        self.last = Caution(stream, horizon, self.simple.last, learned)
+        self.chain = Chain({**stages, "caution": self.last})
+
+    def shares(self) -> Iterator[tuple[str, Array]]:
+        # A corrected forecast contains the plain one, so the networks are credited with the error that they remove.
+        seats, errors = self.choice.sources.kinds, self.choice.scores[0] + TINY
+        credits = self.choice.weights[0] * np.maximum(1 - errors / errors[:, :1], 0)
+        network = self.last.trust * credits[:, [at for at, kind in enumerate(seats) if kind == "network"]].sum(axis=1)
+        weights = np.einsum(
+            "mck,cm,c->kc", self.first.weights, self.second.weights[0, :, :3], self.last.trust - network
+        )
+        yield "network", network
+        for seat, (kind, weight) in enumerate(zip(self.first.sources.kinds, weights, strict=False)):
+            if seat == self.simple.last.first:
+                yield from ((own, share * (weight + 1 - self.last.trust)) for own, share in self.simple.shares())
+            else:
+                yield kind, weight

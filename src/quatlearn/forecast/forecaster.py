@@ -9,7 +9,7 @@ from quatlearn._core.checks import Array, one_of, real_number, refuse_large, who
 from quatlearn._core.memory import check_memory
 from quatlearn.errors import InputError
 from quatlearn.forecast.assembly import Assembly
-from quatlearn.forecast.experts import DEFAULT_EXPERTS, RECIPES, Recipe
+from quatlearn.forecast.experts import PRESETS, RECIPES, Recipe
 from quatlearn.stream.engine import Engine, Feed, Recent, succeeds
 from quatlearn.stream.forms import Form, flatten
 from quatlearn.stream.layout import Layout
@@ -61,7 +61,7 @@ def flat_rows(
 class Forecaster(StreamModel):
     """Forecasts a stream as it comes, from its past alone, with nothing to tune.
 
-    It mixes some two dozen experts by their recent errors. A signal is (n,), (n, k), (n, sensors, k), a DataFrame,
+    It mixes some three dozen forecasts by their recent errors. A signal is (n,), (n, k), (n, sensors, k), a DataFrame,
     or a dict of these, and each channel may have its own unit. NaN marks a missing cell, which is bridged.
 
     Args:
@@ -69,6 +69,7 @@ class Forecaster(StreamModel):
         orientation: Whether sensors of four channels are unit quaternions, so that q and -q are alike. A forecast
             then has unit norm, and the sign nearest to the sample that it starts from. "auto" tells from the data.
         coverage: The share of outcomes that the intervals of `run_intervals` should hold.
+        effort: "fast" takes about a quarter of the time of "full", and has fewer and smaller experts.
         experts: In the place of `DEFAULT_EXPERTS`: their names, and your own subclasses of `Expert`.
     """
 
@@ -80,14 +81,16 @@ class Forecaster(StreamModel):
         orientation: bool | str = "auto",
         coverage: float = 0.9,
         *,
+        effort: str = "full",
         experts: Sequence[str | Recipe] | None = None,
     ) -> None:
         self._horizons = horizons_of(horizon)
         self.horizon = list(self._horizons) if np.ndim(horizon) else self._horizons[0]
         self.orientation = orientation_of(orientation)
         self.coverage = real_number(coverage, "coverage", 0.5, 0.999)
+        self.effort = one_of(effort, "effort", PRESETS)
         self.experts = None if experts is None else tuple(experts)
-        self._recipes = _recipes_of(DEFAULT_EXPERTS if self.experts is None else self.experts)
+        self._recipes = _recipes_of(PRESETS[effort] if self.experts is None else self.experts)
         super().__init__()
 
     def run(self, signal: Any, inputs: Any = None) -> Any:
@@ -188,9 +191,9 @@ class Forecaster(StreamModel):
         if layout.is_joint:  # a model of the first release could have this many
             whole_number(inputs + channels, "the number of channels in one team", 1, 64)
         forecasts = outputs * (1 if len(layout.sensors) == 1 else 3) + len(self._horizons) * inputs * layout.is_joint
-        size = 16 * (forecasts * 50_000 + sum(self._horizons) * (channels + inputs) * 200)
+        size = 16 * (forecasts * 100_000 + sum(self._horizons) * (channels + inputs) * 200)
         check_memory(size, "a forecaster for these horizons", "use fewer or shorter ones, or fewer sensors")
-        assembly = Assembly(layout, self._horizons, self._recipes, self.orientation, self.coverage)
+        assembly = Assembly(layout, self._horizons, self._recipes, self.effort, self.orientation, self.coverage)
         recent = Recent(assembly.port, RECENT, inputs, channels)
         engine = Engine(recent, assembly.stages, 20_000 * forecasts, np.nextafter(LARGEST, 0))
         engine.assembly = assembly

@@ -23,6 +23,7 @@ _UNUSED = 1e280  # the error of the seats that only pad a vector
 class Mix(NamedTuple):
     memory: float
     sharpness: int  # a weight falls with its recent squared error to this power: one of 2, 4, ... 32
+    temper: float = math.inf  # one sample adds at most this share to the first seat's score, so a jolt decides little
 
 
 class Mixer(Expert):
@@ -31,6 +32,7 @@ class Mixer(Expert):
     sources: Panel
     memories: Vector
     squarings: Indices
+    tempers: Vector
     floor: Vector
     counts: Learnt[Vector]  # of each channel's errors
     scores: Learnt[Padded[Cube]]  # (mixes, channels, seats): fading sums of squared errors
@@ -41,6 +43,7 @@ class Mixer(Expert):
         super().__init__(stream, horizon, ["mix"] * len(mixes))
         self.sources, seats = sources, len(sources.seats)
         self.memories = np.array([mix.memory for mix in mixes])
+        self.tempers = np.array([mix.temper for mix in mixes])
         self.squarings = np.array([mix.sharpness.bit_length() - 1 for mix in mixes])
         self.floor, self.pooled = np.where(np.arange(padded(seats)) < seats, TINY, _UNUSED), padded_zeros(seats)
         self.scores, self.weights = (padded_zeros(len(mixes), stream.channels, seats) for _ in range(2))
@@ -61,8 +64,10 @@ class Mixer(Expert):
                 # Early on, the memory is shorter: the experts are still improving fast.
                 keep = splat(min(self.memories[mix], (self.counts[c] - 1) / (self.counts[c] + 1)))
                 change = self.stream.change(t, self.horizon, c)
+                usual, size = self.tempers[mix] * scores[c, 0], (issued[c, 0] - change) ** 2
+                share = math.sqrt(usual / size) if size > usual and self.counts[c] > WARM_UP and usual > 1e-200 else 1.0
                 for k in range(0, scores.shape[1], LANES):
-                    error = load(issued, (c, k)) - change
+                    error = (load(issued, (c, k)) - change) * share
                     store(scores, (c, k), fma(keep, load(scores, (c, k)), fma(error, error, load(self.floor, k))))
 
     def weigh(self, t: int, mix: int) -> None:

@@ -12,7 +12,7 @@ from quatlearn._core.chains import Stage
 from quatlearn._core.checks import Array
 from quatlearn._core.cholesky import add_products, back_substitute, factorise
 from quatlearn._core.parts import Cube, IndexTable, Indices, Learnt, Matrix, Padded, Part, Scratch, Vector, Working
-from quatlearn._core.simd import LANES, padded, padded_zeros, splat, store
+from quatlearn._core.simd import LANES, load, padded, padded_zeros, splat, store
 
 BATCH = 32  # rows that are added to the equations together
 FADED = 1e-200  # a power below this is forgotten whole, before it becomes slow to compute with
@@ -77,7 +77,7 @@ class Workspace(Part):
 
     def __init__(self, unknowns: int, targets: int) -> None:
         self.system, self.solution = padded_zeros(unknowns, unknowns + targets), padded_zeros(targets, unknowns)
-        self.places, self.factors = np.zeros(unknowns + targets, np.int64), np.zeros(unknowns + targets)
+        self.places, self.factors = np.zeros(unknowns + targets, np.int64), padded_zeros(unknowns + targets)
 
 
 class Fit(Stage):
@@ -90,6 +90,7 @@ class Fit(Stage):
     equations: Equations
     room: Workspace
     ridge: float  # in rows' worth of shrinkage for each block
+    is_whole: bool  # one copy with every channel, whose equations need no reordering
     picks: IndexTable  # (copies, width)
     signs: Matrix
     blocks: Indices  # of each model, rising
@@ -107,6 +108,8 @@ class Fit(Stage):
         self.equations, self.room, self.ridge, self.coefficients = equations, room, ridge, coefficients
         self.picks, self.signs = np.array(copies[0], np.int64), np.array(copies[1], float)
         self.blocks = np.array(blocks, np.int64)
+        self.is_whole = self.picks.tolist() == [list(range(equations.channels))]
+        self.work = (self.blocks[-1] * self.picks.shape[1]) ** 2 * len(self.picks)
 
     def locate(self, copy: int, blocks: int) -> None:
         equations, room, width = self.equations, self.room, self.picks.shape[1]
@@ -126,14 +129,22 @@ class Fit(Stage):
                 store(system, (row, column), splat(0.0))
         for copy in range(len(self.picks)):
             self.locate(copy, size // width)
-            for row in range(size):
+            for row in range(size * self.is_whole):
+                for column in range(row // LANES * LANES, size, LANES):
+                    store(system, (row, column), factors[row] * load(factors, column) * load(sums, (row, column)))
+                for column in range(size, size + width):
+                    system[row, column] = factors[row] * factors[column] * sums[row, places[column]]
+            for row in range(size * (not self.is_whole)):
                 own, factor = np.uintp(places[row]), factors[row]
                 for column in range(np.uintp(row), np.uintp(size + width)):  # unsigned: no test for wrapping
                     other = np.uintp(places[column])
                     system[row, column] += factor * factors[column] * sums[min(own, other), max(own, other)]
         ridge = self.ridge / self.equations.weight
-        for row in range(size):  # the constants make a channel that is zero or repeated harmless
-            system[row, row] = system[row, row] * (1 + ridge * max(row // width, 1) + 1e-10) + 1e-14
+        for block in range(size // width):
+            for row in range(
+                block * width, (block + 1) * width
+            ):  # the constants make a zero or repeated channel harmless
+                system[row, row] = system[row, row] * (1 + ridge * max(block, 1) + 1e-10) + 1e-14
 
     def write(self, model: int, copy: int, size: int) -> None:
         room, width = self.room, self.picks.shape[1]
@@ -142,8 +153,8 @@ class Fit(Stage):
             if self.signs[copy, target]:
                 own = room.factors[size + target]
                 weights, unscale = self.coefficients[model, self.picks[copy, target]], 1 / own if own else 0.0
-                for unknown in range(self.blocks[model] * width):
-                    if self.signs[copy, unknown % width]:
+                for k in range(width):
+                    for unknown in range(k, self.blocks[model] * width * (self.signs[copy, k] != 0), width):
                         weights[room.places[unknown]] = room.solution[target, unknown] * room.factors[unknown] * unscale
 
     def run(self, n: int) -> None:

@@ -15,9 +15,9 @@ _LAGS: dict[str, dict[str, tuple[int, ...]]] = {
     "medium": {"wide": (2, 8, 32), "per-axis": (2, 8, 32), "strict": (2, 8)},
     "fast": {"wide": (2, 5), "shared": (2, 5)},
 }
-_EXPERTS = ["persistence", "means 0.5", "means 0.9", "means 0.99", "analogues"]
+_EXPERTS = ["persistence", "means 0.5", "means 0.9", "means 0.99", "analogues change 0.9"]
 _EXPERTS += [f"{bank} {kind} {lags}" for bank, kinds in _LAGS.items() for kind in kinds for lags in kinds[kind]]
-_SEATS = {"first": _EXPERTS, "second": ["mix 0", "mix 1", "mix 2"], "last": ["plain", "corrected"]}
+_SEATS = {"first": _EXPERTS, "second": ["mix 0", "mix 1", "mix 2"], "last": ["plain", "corrector"]}
 
 
 def _recent(state: dict[str, Any], intake: dict[str, Array], orientation: bool) -> Array:

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from quatlearn._core.compiling import inlined
 
 WARM_UP = 8  # samples before anything can be called an outlier
@@ -19,3 +21,9 @@ def follow(level: Any, value: Any, ceiling: Any, count: float, rate: float) -> A
 def ceiling_of(level: float, count: float, factor: float) -> float:
     """The most that the next value may count for."""
     return factor * level if count > WARM_UP and level > TINY else math.inf
+
+
+@inlined
+def on_grid(value: float, limit: float, steps: int) -> float:
+    """Training and searching magnify the last bit of their data. On a grid, a change of unit changes nothing."""
+    return np.floor(min(max(value, -limit), limit) * steps + 0.5) / steps

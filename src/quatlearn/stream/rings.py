@@ -63,9 +63,12 @@ class Lags(Part):
 
     def __init__(self, channels: int, window: int, reach: int = 0, block: int = BLOCK) -> None:
         """A window is that many samples long, and may end `reach` samples before a block."""
+        self.shape(channels, window, reach, block)
+        self.values = padded_zeros((self.rows + self.repeated) * channels)
+
+    def shape(self, channels: int, window: int, reach: int, block: int) -> None:
         self.channels, self.repeated = channels, window + -(-LANES // channels)
         self.rows = ring_length(reach + self.repeated, block)
-        self.values = padded_zeros((self.rows + self.repeated) * channels)
 
     def start(self, t: int) -> int:
         """Where in `values` the window that ends with sample t begins."""

@@ -1,124 +1,132 @@
-"""The nearest-neighbour expert: do what the signal did the last times that it looked like this.
+"""The nearest-neighbour experts: do what the signal did the last times that it looked like this.
 
-It suits motion that repeats without being a sum of tones, such as gait and breathing.
+They suit motion that repeats without being a sum of tones, such as gait, heartbeats and breathing.
 """
 
-from typing import Any
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from quatlearn._core.checks import Array
-from quatlearn._core.compiling import inlined
-from quatlearn._core.parts import Matrix, Padded, Scratch, Vector, Working
-from quatlearn._core.simd import LANES, fma, load, padded_zeros, smallest, splat, store, total
+from quatlearn._core.parts import Matrix, Padded, Scratch, SingleMatrix, Singles, Vector, Working
+from quatlearn._core.simd import (
+    LANES,
+    SINGLE_LANES,
+    fma,
+    load,
+    padded_zeros,
+    splat,
+    splat_singles,
+    store,
+    tag,
+)
 from quatlearn.forecast.experts.base import Expert
-from quatlearn.stream.level import TINY
-from quatlearn.stream.rings import at
+from quatlearn.stream.level import TINY, on_grid
+from quatlearn.stream.rings import Lags, at, place, ring_length
 from quatlearn.stream.stream import Stream
 
-REACH = 2048  # how far back a match may lie, in samples
-_STRIDE = 2  # matches are sought at every second sample, and followed in between
-_MEMORY = 0.93**_STRIDE  # a match spans about the last 15 samples
-_CUTOFF = 0.3  # a match counts if its squared distance is within 1 / _CUTOFF of the best
-_GROUP = 4 * LANES
+NEAREST = 8  # a match lies at least this many samples back
+MEAN, SCALE = 0.9, 0.999  # the memories of the mean that is taken off the signal, and of the size that it is divided by
+BASE = "slow wide 40"  # the seat whose errors are looked up too
+_GROUP, _TAG_BITS = 4 * SINGLE_LANES, 9
+_UNSEEN = 4.0  # stands for the samples before the first
 
 
-@inlined
-def _compare(past: Array, now: int, scales: Array, distances: Array, nearest: Array) -> None:
-    """Bring the distance to each earlier moment up to date, and note the least in each group of lags."""
-    keep, floor = splat(_MEMORY), splat(1e-12)  # below the floor, rounding would rank the matches
-    for lag in range(0, REACH, _GROUP):
-        d0, d1 = (fma(keep, load(distances, lag), floor), fma(keep, load(distances, lag + LANES), floor))
-        d2, d3 = (
-            fma(keep, load(distances, lag + 2 * LANES), floor),
-            fma(keep, load(distances, lag + 3 * LANES), floor),
-        )
-        for c in range(len(past)):
-            scale, at = splat(scales[c]), now + 1 + lag
-            shift = splat(-scales[c] * past[c, now])
-            e0, e1 = fma(load(past, (c, at)), scale, shift), fma(load(past, (c, at + LANES)), scale, shift)
-            e2, e3 = (
-                fma(load(past, (c, at + 2 * LANES)), scale, shift),
-                fma(load(past, (c, at + 3 * LANES)), scale, shift),
-            )
-            d0, d1, d2, d3 = fma(e0, e0, d0), fma(e1, e1, d1), fma(e2, e2, d2), fma(e3, e3, d3)
-        store(distances, lag, d0)
-        store(distances, lag + LANES, d1)
-        store(distances, lag + 2 * LANES, d2)
-        store(distances, lag + 3 * LANES, d3)
-        nearest[lag // _GROUP] = smallest(min(min(d0, d1), min(d2, d3)))
+class Planes(Lags):
+    """Lags of each channel on their own, in singles."""
 
+    values: Working[Singles]
+    stride: int
 
-@inlined
-def _weight(best: float, distances: Array, lag: int) -> Any:
-    """It falls to zero at the cutoff, so that rounding cannot make a forecast jump."""
-    closeness = splat(best) / load(distances, lag)
-    closeness = closeness * closeness
-    return max(fma(closeness, closeness, splat(-(_CUTOFF**4))), splat(0.0))
-
-
-@inlined
-def _sequel(past: Array, channel: int, at: int, horizon: int) -> Any:
-    return load(past, (channel, at - horizon)) - load(past, (channel, at))
-
-
-@inlined
-def _follow_matches(
-    past: Array, now: int, horizon: int, end: int, distances: Array, nearest: Array, sums: Array
-) -> float:
-    """Sum, into `sums`, what followed the good matches. distances[k] is for the moment k + 1 samples ago."""
-    first = (horizon + _GROUP - 2) // _GROUP  # the first whole group whose sequel is known
-    best = np.inf
-    for group in range(first, end // _GROUP):
-        best = min(best, nearest[group])
-    weights = splat(0.0)
-    for c in range(len(past)):
-        store(sums, (c, 0), splat(0.0))
-    for group in range(first, end // _GROUP):
-        if _CUTOFF * nearest[group] < best:
-            lag, at = group * _GROUP, now + 1 + group * _GROUP
-            w0, w1 = _weight(best, distances, lag), _weight(best, distances, lag + LANES)
-            w2, w3 = _weight(best, distances, lag + 2 * LANES), _weight(best, distances, lag + 3 * LANES)
-            weights = weights + ((w0 + w1) + (w2 + w3))
-            for c in range(len(past)):
-                low = fma(w0, _sequel(past, c, at, horizon), w1 * _sequel(past, c, at + LANES, horizon))
-                high = fma(
-                    w2, _sequel(past, c, at + 2 * LANES, horizon), w3 * _sequel(past, c, at + 3 * LANES, horizon)
-                )
-                store(sums, (c, 0), load(sums, (c, 0)) + (low + high))
-    return total(weights)
+    def __init__(self, channels: int, window: int) -> None:
+        self.shape(1, window + SINGLE_LANES, 0, 1)
+        self.stride = self.rows + self.repeated
+        self.values = np.full(channels * self.stride, _UNSEEN, np.float32)
 
 
 class Analogues(Expert):
-    past: Working[Matrix]
-    moments: Working[Matrix]
-    distances: Working[Vector]
-    nearest: Working[Vector]
-    scales: Scratch[Vector]
-    sums: Scratch[Padded[Matrix]]
+    """For each memory of the match: the mean of what followed, and the base forecast plus its mean error there."""
 
-    def __init__(self, stream: Stream, horizon: int) -> None:
-        super().__init__(stream, horizon, ["analogue"])
-        channels = stream.channels
-        self.past, self.moments = np.zeros((channels, 2 * (REACH + LANES))), np.zeros((2, channels))
-        self.distances, self.nearest = padded_zeros(REACH), np.zeros(REACH // _GROUP)
-        self.scales, self.sums = np.zeros(channels), padded_zeros(channels, LANES)
+    memories: Vector
+    nearest: int
+    base: int
+    past: Planes
+    means: Working[Vector]
+    powers: Working[Vector]
+    distances: Working[Padded[SingleMatrix]]  # for each memory, to the moment `nearest` + k samples ago
+    sequels: Working[Padded[Matrix]]  # a ring of the change that followed each sample, and then the base's error
+    least: Scratch[Padded[SingleMatrix]]  # for each memory and each lane, the least distance, tagged with its vector
+    sums: Scratch[Vector]
+
+    def __init__(self, stream: Stream, horizon: int, reach: int, memories: Sequence[float]) -> None:
+        labels = [f"{kind} {memory}" for memory in memories for kind in ("change", "error")]
+        super().__init__(stream, horizon, ["analogue"] * len(labels), labels)
+        self.memories, self.nearest, channels = np.array(memories), max(horizon, NEAREST), stream.channels
+        self.past, self.sums = Planes(channels, self.nearest + reach), padded_zeros(2 * channels)
+        self.means, self.powers = np.zeros((2, channels))
+        self.distances = padded_zeros(len(memories), reach, dtype=np.float32)
+        self.distances[...] = _UNSEEN**2 * channels / (1 - self.memories[:, None])
+        self.sequels = padded_zeros(ring_length(self.nearest + reach, 1), 2 * channels)
+        self.least = padded_zeros(len(memories), SINGLE_LANES, dtype=np.float32)
+
+    def meet(self, seats: list[str]) -> None:
+        self.base = seats.index(BASE) if BASE in seats else 0
+
+    def take_in(self, t: int) -> None:
+        stream, origin, past = self.stream, t - self.horizon, self.past
+        sequel = at(self.sequels, origin)
+        for c in range(stream.channels):
+            self.means[c] = stream.keep(t, c, MEAN) * (self.means[c] + at(stream.step, t)[c])  # the distance from it
+            self.means[c] *= self.means[c] ** 2 > TINY
+            self.powers[c] += (1 - stream.keep(t, c, SCALE)) * (self.means[c] ** 2 - self.powers[c]) + TINY
+            past.put(t, c * past.stride, on_grid(self.means[c] / math.sqrt(self.powers[c] + TINY), 100.0, 4096))
+            sequel[c] = stream.change(t, self.horizon, c)
+            sequel[stream.channels + c] = sequel[c] - at(self.panel.forecasts, origin)[c, self.base]
+
+    def compare(self, t: int) -> None:
+        """Bring the distance to each earlier moment up to date. Each lane keeps the best of its own lags."""
+        past, distances, least, now = self.past.values, self.distances, self.least, self.past.start(t)
+        for memory in range(len(self.memories)):
+            store(least, (memory, 0), splat_singles(1e30))
+        for lag in range(0, min(distances.shape[1], t - self.nearest), _GROUP):
+            e0 = e1 = e2 = e3 = splat_singles(1e-6)  # which also keeps the distances from becoming subnormal
+            for plane in range(now, len(past), self.past.stride):
+                value, first = splat_singles(past[np.uintp(plane)]), plane + self.nearest + lag
+                a, b = load(past, first) - value, load(past, first + SINGLE_LANES) - value
+                c, d = load(past, first + 2 * SINGLE_LANES) - value, load(past, first + 3 * SINGLE_LANES) - value
+                e0, e1, e2, e3 = fma(a, a, e0), fma(b, b, e1), fma(c, c, e2), fma(d, d, e3)
+            for memory in range(len(self.memories)):
+                keep, best = splat_singles(self.memories[memory]), load(least, (memory, 0))
+                for k, squares in enumerate((e0, e1, e2, e3)):
+                    own = memory, lag + k * SINGLE_LANES
+                    distance = fma(keep, load(distances, own), squares)
+                    store(distances, own, distance)
+                    best = min(tag(distance, lag // SINGLE_LANES + k, _TAG_BITS), best)
+                store(least, (memory, 0), best)
+
+    def follow(self, t: int, memory: int) -> None:
+        channels, best, weights = self.stream.channels, math.inf, 0.0
+        for lane in range(SINGLE_LANES):
+            best = min(best, self.least[memory, lane])
+        self.sums[:] = 0.0
+        for lane in range(SINGLE_LANES):
+            distance = np.float32(self.least[memory, lane])
+            lag = self.nearest + (int(distance.view(np.int32)) & ((1 << _TAG_BITS) - 1)) * SINGLE_LANES + lane
+            weight, row = float(best / distance) ** 2 * (lag < t), place(self.sequels, t - lag)
+            weights += weight
+            for slot in range(0, 2 * channels, LANES):
+                sequel = load(self.sequels, (row, slot))
+                store(self.sums, slot, fma(splat(weight), sequel, load(self.sums, slot)))
+        scale = 1 / weights if weights > 0 else 0.0
+        for c in range(channels):
+            self.issue(t, c, 2 * memory, scale * self.sums[c])
+            self.issue(
+                t, c, 2 * memory + 1, at(self.panel.forecasts, t)[c, self.base] + scale * self.sums[channels + c]
+            )
 
     def run(self, n: int) -> None:
-        past, moments, length = self.past, self.moments, self.past.shape[1] // 2
         for t in self.stream.samples(n):
-            now = length - 1 - t % length  # the ring runs backwards and is written twice, so lags are contiguous
-            path = at(self.stream.path, t)
-            for c in range(len(past)):
-                rate = 1 - self.stream.keep(t, c, 0.998)
-                past[c, now] = past[c, now + length] = path[c]
-                moments[0, c] += rate * (path[c] - moments[0, c])
-                moments[1, c] += rate * ((path[c] - moments[0, c]) ** 2 - moments[1, c]) + TINY
-                self.scales[c] = 1 / np.sqrt(moments[1, c] + 1e-20 * moments[0, c] ** 2)
-            if t % _STRIDE == 0:
-                _compare(past, now, self.scales, self.distances, self.nearest)
-            weight = _follow_matches(
-                past, now, self.horizon, min(t - 8, REACH), self.distances, self.nearest, self.sums
-            )
-            for c in range(len(past)):
-                self.issue(t, c, 0, total(load(self.sums, (c, 0))) / weight if weight else 0.0)
+            self.take_in(t)
+            self.compare(t)
+            for memory in range(len(self.memories)):
+                self.follow(t, memory)

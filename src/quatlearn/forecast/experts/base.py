@@ -21,6 +21,8 @@ class Panel(Part):
             expert.panel, expert.first = self, len(self.seats)
             self.seats += [f"{name} {label}".strip() for label in expert.labels]
             self.kinds += expert.kinds
+        for expert in experts.values():
+            expert.meet(self.seats[: expert.first])
         self.forecasts = padded_zeros(ring_length(horizon), stream.channels, len(self.seats))
 
 
@@ -44,6 +46,9 @@ class Expert(Stage):
     def __init__(self, stream: Stream, horizon: int, kinds: Sequence[str] = (), labels: Sequence[str] = ()) -> None:
         self.stream, self.horizon, self.kinds = stream, horizon, list(kinds or [type(self).__name__])
         self.labels = list(labels or (map(str, range(len(kinds))) if len(kinds) > 1 else [""]))
+
+    def meet(self, seats: list[str]) -> None:
+        """Told the seats before its own, whose forecasts for sample t it may read."""
 
     def issue(self, t: int, channel: int, which: int, change: float) -> None:
         """Give forecast number `which` for a channel."""

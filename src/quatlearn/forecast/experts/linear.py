@@ -35,6 +35,7 @@ DESIGNS = {
 }
 
 MAX_REGRESSOR = 640  # many sensors get fewer lags
+WORK_PER_SAMPLE = 5000  # in elements of the systems: a round of fits is spread over samples, so that none is late
 BROKEN = 1e-4  # the weight of a row whose lags reach across a break
 LONGEST_MEAN = 0.999  # the forgetting of the mean that the level is measured from, at most
 
@@ -61,6 +62,7 @@ def systems_of(structure: str, channels: int, width: int) -> list[tuple[Array, A
 class LinearBank(Expert):
     equations: Equations
     fits: Chain
+    works: Indices  # of each fit
     steps: Lags
     refit: int
     stand_in: int  # the model whose forecasts stand in for missing outcomes
@@ -68,6 +70,7 @@ class LinearBank(Expert):
     mask: Vector
     levels: Working[Matrix]  # a ring of the distance from the running mean
     next_refit: Working[int]  # in rows of the equations
+    fits_left: Working[int]
     coefficients: Working[Padded[Cube]]  # (models, channels, regressor)
     bounds: Working[Vector]
     regressor: Scratch[Vector]
@@ -85,16 +88,19 @@ class LinearBank(Expert):
         self.coefficients = padded_zeros(len(models), channels, size)
         self.mask, self.bounds, self.regressor = lane_mask(size), padded_zeros(size), padded_zeros(size)
 
-        room, fits = Workspace(2 * size, 2 * channels), {}
+        room, fits = Workspace(size * 4 // 3 + 1, 2 * channels), {}
         for structure, counts in structures.items():
             own = slice(first := self.kinds.index(structure), first + len(counts))
             for index, copies in enumerate(systems_of(structure, channels, stream.width)):
                 fit = Fit(self.equations, room, design.ridge, copies, blocks[own].tolist(), self.coefficients[own])
                 fits[f"{structure} {index}"] = fit
-        self.fits = Chain(fits)
+        self.fits, self.works = Chain(fits), np.array([fit.work for fit in fits.values()])
+
+    def limits(self) -> dict[str, int]:
+        return {"fits_left": len(self.works) + 1}
 
     def settle(self) -> None:
-        self.next_refit = 0
+        self.next_refit = self.fits_left = 0
 
     def take_in(self, t: int) -> None:
         stream, memory = self.stream, min(self.equations.forgetting, LONGEST_MEAN)
@@ -104,7 +110,7 @@ class LinearBank(Expert):
             self.steps.put(t, c, at(stream.step, t)[c])
         if at(stream.renewed, t):
             self.equations.clear()
-            self.next_refit = 0
+            self.next_refit = self.fits_left = 0
 
     def gather(self, t: int, regressor: Array, factor: float) -> None:
         """The regressor of sample t: the level, and then the steps from the newest on."""
@@ -126,14 +132,23 @@ class LinearBank(Expert):
             guess = at(self.panel.forecasts, origin)[c, self.first + self.stand_in]
             is_known = self.stream.is_known(t, self.horizon, c)
             row[len(self.mask) + c] = root * (self.stream.change(t, self.horizon, c) if is_known else guess)
-        is_due = equations.rows + 1 >= self.next_refit
+        is_due = equations.rows + 1 >= self.next_refit and not self.fits_left
         equations.count_row(weight, is_due)
         if is_due:
             equations.measure()
             for slot in range(len(self.bounds)):
                 self.bounds[slot] = math.sqrt(equations.sums[slot, slot])
-            call(self.fits, 1)
-            self.next_refit = equations.rows + min(self.refit, 1 + equations.rows // 16)
+            self.next_refit, self.fits_left = (
+                equations.rows + min(self.refit, 1 + equations.rows // 16),
+                len(self.works),
+            )
+
+    def solve(self) -> None:
+        """As many fits as one sample has time for, and one at least."""
+        work = 0
+        while self.fits_left and (not work or work + self.works[-self.fits_left] <= WORK_PER_SAMPLE):
+            call(self.fits.addresses[-self.fits_left], 1)
+            work, self.fits_left = work + self.works[-self.fits_left], self.fits_left - 1
 
     def predict(self, t: int) -> None:
         regressor, weights, last = self.regressor, self.coefficients, self.stream.channels - 1
@@ -159,4 +174,5 @@ class LinearBank(Expert):
             self.take_in(t)
             if self.stream.count_known(t, self.horizon):
                 self.learn(t)
+            self.solve()
             self.predict(t)

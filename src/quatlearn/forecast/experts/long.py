@@ -1,0 +1,114 @@
+"""A real VAR on hundreds of steps, for vibration and other sums of many tones.
+
+It is least squares in batches: each adds the inverse of the steps' covariance times the batch's gradient. The
+covariance is only taken as Toeplitz, which makes it cheap. That slows the learning a little, and biases nothing.
+"""
+
+import math
+
+import numpy as np
+
+from quatlearn._core.parts import Learnt, Matrix, Padded, Vector, Working
+from quatlearn._core.simd import LANES, fma, lane_mask, load, padded_zeros, splat, store, total
+from quatlearn.forecast.experts.base import Expert
+from quatlearn.learners.toeplitz import Toeplitz
+from quatlearn.stream.rings import Lags, at
+from quatlearn.stream.stream import Stream
+
+LAGS, MOST_UNKNOWNS = 256, 1536
+BATCH, FORGETTING = 1024, 0.99997
+RIDGE = 0.3  # in samples' worth of each channel's power
+ORDERS_PER_SAMPLE = 2
+FADED = 1e-200
+
+
+class LongLags(Expert):
+    steps: Lags
+    solver: Toeplitz
+    mask: Vector
+    weights: Learnt[Padded[Matrix]]  # (channels, lags x channels)
+    correlations: Learnt[Padded[Matrix]]  # of the newest step with the window
+    rows: Learnt[int]
+    gradient: Working[Padded[Matrix]]
+    scales: Working[Vector]
+
+    def __init__(self, stream: Stream, horizon: int) -> None:
+        super().__init__(stream, horizon, ["long lags"])
+        channels = stream.channels
+        lags = min(LAGS, MOST_UNKNOWNS // channels)
+        self.steps, self.solver, self.mask = (
+            Lags(channels, lags, horizon, 1),
+            Toeplitz(channels, lags),
+            lane_mask(lags * channels),
+        )
+        self.weights, self.correlations, self.gradient = (padded_zeros(channels, lags * channels) for _ in range(3))
+        self.scales = np.zeros(channels)
+
+    def estimate(self, t: int, c: int) -> float:
+        start, sums, others = self.steps.start(t), splat(0.0), splat(0.0)
+        for slot in range(0, len(self.mask), LANES):  # two sums take turns, so that neither waits for the other
+            sums, others = others, fma(load(self.weights, (c, slot)), load(self.steps.values, start + slot), sums)
+        return total(sums + others)
+
+    def add(self, sums: Matrix, t: int, c: int, factor: float) -> None:
+        start, last = self.steps.start(t), sums.shape[1] - LANES
+        for slot in range(0, last, LANES):
+            store(sums, (c, slot), fma(splat(factor), load(self.steps.values, start + slot), load(sums, (c, slot))))
+        step = load(self.steps.values, start + last) * load(self.mask, last)
+        store(sums, (c, last), fma(splat(factor), step, load(sums, (c, last))))
+
+    def begin_solution(self) -> None:
+        solver, channels = self.solver, self.stream.channels
+        for c in range(channels):
+            power = self.correlations[c, c]
+            self.scales[c] = 1 / math.sqrt(power) if power > FADED else 0.0
+        samples = min(self.rows, 1 / (1 - FORGETTING))
+        for lag in range(solver.lags):
+            # The root of the forgetting over the lag keeps the sums those of one faded signal, and so definite.
+            fading = FORGETTING ** (lag / 2)
+            for i in range(channels):
+                for j in range(channels):
+                    slot, scale = lag * channels + j, self.scales[i] * self.scales[j]
+                    solver.correlations[j, (solver.lags - 1 - lag) * channels + i] = (
+                        fading * scale * self.correlations[i, slot]
+                    )
+                    solver.targets[i, slot], self.gradient[i, slot] = scale * self.gradient[i, slot], 0.0
+                    self.correlations[i, slot] *= FORGETTING**BATCH * (scale > 0)
+        for c in range(channels):
+            solver.correlations[c, (solver.lags - 1) * channels + c] = 1 + RIDGE / samples
+        solver.begin()
+
+    def finish_solution(self) -> None:
+        channels = self.stream.channels
+        for i in range(channels):
+            unscale = 1 / self.scales[i] if self.scales[i] else 0.0
+            for j in range(channels):
+                for slot in range(j, len(self.mask), channels):
+                    self.weights[i, slot] += self.solver.solution[i, slot] * self.scales[j] * unscale
+        self.solver.order = 0
+
+    def run(self, n: int) -> None:
+        stream, solver = self.stream, self.solver
+        for t in stream.samples(n):
+            if at(stream.renewed, t):
+                self.weights[:], self.correlations[:], self.gradient[:] = 0.0, 0.0, 0.0
+                self.rows = solver.order = 0
+            for c in range(stream.channels):
+                self.steps.put(t, c, at(stream.step, t)[c])
+            origin, is_due = t - self.horizon, False
+            if at(stream.usable, origin):
+                for c in range(stream.channels):
+                    self.add(self.correlations, origin, c, at(stream.step, origin)[c])
+                    if stream.is_known(t, self.horizon, c):
+                        self.add(self.gradient, origin, c, stream.change(t, self.horizon, c) - self.estimate(origin, c))
+                self.rows += 1
+                is_due = self.rows % BATCH == 0 and self.rows >= 2 * len(self.mask)
+            if is_due:
+                self.begin_solution()
+            for _ in range(ORDERS_PER_SAMPLE * (not is_due)):
+                if solver.order == solver.lags:
+                    self.finish_solution()
+                elif solver.order:
+                    solver.advance()
+            for c in range(stream.channels):
+                self.issue(t, c, 0, self.estimate(t, c))
