@@ -117,7 +117,8 @@ def races():
     yield Race("Wide QRLS, 16 taps", "four pyroomacoustics RLS", *per_sample(lambda: qrls().run(X, D), pyroom_rls))
 
     wind = lfilter([1], [1, -0.95], X, axis=0)
-    times = per_sample(lambda: ql.Forecaster(10).run(wind), padasip_rls)
-    yield Race("Default Forecaster, 4 channels", "those four padasip RLS", *times, 25)
+    for effort, goal in (("full", 4), ("fast", 20)):
+        times = per_sample(lambda effort=effort: ql.Forecaster(10, effort=effort).run(wind), padasip_rls)
+        yield Race(f"Forecaster, {effort}, 4 channels", "those four padasip RLS", *times, goal)
     yield single_steps()
     yield bank()

@@ -26,7 +26,7 @@ arguments = parser.parse_args()
 
 head = ql.read(arguments.file, arguments.columns).evenly_spaced()[0] if arguments.file else looking_around()
 horizons, first = [1, 2, 4, 6, 9, 12], int(0.7 * len(head))
-ahead = ql.Forecaster(horizons, orientation=True).run(head)
+ahead = ql.Forecaster(horizons).run(head)
 errors = {
     "last orientation": [ql.angle_error(head[first:], head[first - h : -h]) for h in horizons],
     "forecast": [ql.angle_error(head[first:], ahead[first - h : -h, at]) for at, h in enumerate(horizons)],

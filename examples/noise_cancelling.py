@@ -32,7 +32,7 @@ else:
 # What the reference cannot explain is the wanted signal. A turn of the axes needs the wide model.
 half = len(sensor) // 2
 for linearity in ("strict", "wide"):
-    cleaned = ql.QRLS(taps=4, linearity=linearity).run(reference, sensor).error
+    cleaned = ql.Canceller(template=ql.QRLS(taps=4, linearity=linearity)).run(sensor, reference)
     removed = ql.prediction_gain(sensor[half:], (sensor - cleaned)[half:])
     print(f"{linearity}: the sensor's power falls by {removed:.1f} dB")
 

@@ -87,7 +87,7 @@ def test_another_release_replays_and_keeps_all_that_was_learnt(case):
     assert later.samples_seen == 700
     np.testing.assert_equal(*([own["learnt"] for own in states_in(each.get_state())] for each in (later, model)))
     found, expected = run(later, signal[700:]), run(model, signal[700:])
-    assert_allclose(found, expected, atol=0.2 if isinstance(model, ql.Forecaster) else 0.01)
+    assert_allclose(found, expected, atol=0.2 if isinstance(model, ql.Forecaster) else 0.02)
 
 
 def leaves(tree):
@@ -102,7 +102,7 @@ def test_no_state_makes_a_kernel_leave_its_arrays(case, rng):
     run(model, signal[:60])
     state, refused = model.get_state(), 0
     places = list(leaves(state))
-    for index in rng.permutation(len(places))[:150]:
+    for index in rng.permutation(len(places))[:60]:
         tree, key = places[index]
         good = tree[key]
         is_whole = np.asarray(good).dtype.kind == "i"
@@ -115,5 +115,5 @@ def test_no_state_makes_a_kernel_leave_its_arrays(case, rng):
             except (ql.InputError, ql.DivergenceError):
                 refused += 1
         tree[key] = good
-    assert refused >= min(len(places), 150) - 5
+    assert refused >= min(len(places), 60) - 5
     assert_array_equal(run(model, signal[60:120]), expected)

@@ -6,7 +6,7 @@ A quaternion array is a plain float array whose last axis is (w, x, y, z). Time 
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, because Numba, pandas and scikit-learn together take seconds to import.
 _EXPORTS = {

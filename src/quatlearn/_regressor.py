@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from quatlearn._core.checks import Array, as_floats, as_vectors, widen
+from quatlearn._core.checks import Array, as_floats, as_vectors, named_order, widen
 from quatlearn._core.model import Model
 from quatlearn._core.rows import is_dask
 from quatlearn.errors import InputError
@@ -35,6 +35,7 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
 
     input_shape_: Shape
     target_shape_: Shape
+    target_order_: list[int] | None  # of named quaternion columns: where w, x, y and z lie among them
 
     # One description serves pickle and model files alike.
     __reduce__ = Model.__reduce__
@@ -57,7 +58,7 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
             flat = self._predict_flat(rows.reshape(len(rows), -1))
             shaped = flat.reshape(len(rows), *self.target_shape_[:-1], 4)
             result[start : start + 4096] = shaped[..., -self.target_shape_[-1] :]
-        return result
+        return result[..., np.argsort(self.target_order_)] if self.target_order_ else result
 
     def _predict_lazily(self, inputs: Any) -> Any:
         whole_rows = inputs.rechunk((inputs.chunks[0], *inputs.shape[1:]))
@@ -72,6 +73,7 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """R^2 with all components pooled, over the rows without NaN."""
         predicted, actual = np.asarray(self.predict(X)), as_vectors(y, "y")
+        predicted = predicted[..., self.target_order_] if self.target_order_ and named_order(y) else predicted
         if actual.shape != predicted.shape:
             raise InputError(f"y must be shaped {predicted.shape}, not {actual.shape}")
         predicted, actual = predicted.reshape(len(actual), -1), actual.reshape(len(actual), -1)
@@ -98,6 +100,11 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
         if len(inputs) != len(targets) or not len(inputs):
             raise InputError(f"X and y must have equally many rows, and some, not {len(inputs)} and {len(targets)}")
         return inputs, targets
+
+    def _take_order(self, order: list[int] | None) -> None:
+        if order is not None and (sorted(order), self.target_shape_) != ([0, 1, 2, 3], (4,)):
+            raise InputError("the saved order of the targets does not fit the model")
+        self.target_order_ = order
 
     def _forget(self) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:

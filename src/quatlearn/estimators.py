@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, real_number
+from quatlearn._core.checks import Array, named_order, real_number
 from quatlearn._core.memory import check_memory
 from quatlearn._core.model import State, fill_arrays
 from quatlearn._core.rows import Terms, column_moments, rows_of
@@ -68,6 +68,7 @@ class LinearRegression(QuaternionRegressor):
 
         loss = np.square(triangle[:, width:] - triangle[:, :width] @ matrix.T).sum() / (2 * count)
         self._allocate(inputs.shape[1:], targets.shape[1:])
+        self._take_order(named_order(y))
         self.linearity_, self.matrix_[...], self.loss_curve_[0] = self.linearity, matrix, loss
         self.intercept_.flat[:] = centre[width:] - matrix @ centre[:width]
         return self
@@ -96,6 +97,7 @@ class LinearRegression(QuaternionRegressor):
         return {
             "input_shape": list(self.input_shape_),
             "target_shape": list(self.target_shape_),
+            "target_order": self.target_order_,
             "linearity": self.linearity_,
             **{name: array.copy() for name, array in self._learnt().items()},
         }
@@ -104,5 +106,6 @@ class LinearRegression(QuaternionRegressor):
         self._forget()
         if state:
             self._allocate(tuple(state["input_shape"]), tuple(state["target_shape"]))
+            self._take_order(state.get("target_order"))
             self.linearity_ = state["linearity"]
             fill_arrays(self._learnt(), state)

@@ -146,7 +146,7 @@ def test_the_report_is_self_contained_and_names_stay_text(cli, frame, saved, tmp
     page = (tmp_path / "r.html").read_text("utf-8")
     assert all(name in result.stdout for name in names)
     assert "&lt;b&gt;u&lt;/b&gt;" in page and "<b>" not in page and "http" not in page and "<script" not in page
-    assert "5 rows have missing values" in page and re.search(r"auto beat the strongest baseline, \w+, by", page)
+    assert "5 rows have missing values" in page and "the strongest baseline, network, by" in page
     pictures = [ElementTree.fromstring(base64.b64decode(code)) for code in re.findall(r'base64,([^"]+)', page)]
     assert len(pictures) == 5 and set(names) <= set(pictures[2].itertext())
     header = next(csv.reader((tmp_path / "out.csv").read_text().splitlines()))

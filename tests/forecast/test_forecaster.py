@@ -57,8 +57,7 @@ def test_a_change_of_unit_changes_the_forecast_by_that_alone(wind, factor, offse
 def test_several_horizons_do_as_well_as_each_alone(wind):
     together = ql.Forecaster([1, 10]).run(wind)
     for index, horizon in enumerate([1, 10]):
-        alone = late_gain(wind, ql.Forecaster(horizon).run(wind), horizon)
-        assert late_gain(wind, together[:, index], horizon) == pytest.approx(alone, abs=0.05)
+        np.testing.assert_array_equal(together[:, index], ql.Forecaster(horizon).run(wind))
 
 
 def test_gaps_are_bridged_and_forecasts_are_nan_only_before_the_first_observation(rng):

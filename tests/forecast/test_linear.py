@@ -11,7 +11,8 @@ from quatlearn.forecast.experts.linear import Design, LinearBank
 from quatlearn.testing import issued
 from tests.reference.quaternion import UNITS, mul
 
-ROWS, FORGETTING, RIDGE = 400, 0.99, 0.5
+# So many rows that the first ones, which the intake keeps from the experts, are forgotten.
+ROWS, FORGETTING, RIDGE = 3000, 0.99, 0.5
 
 
 def ridge_forecast(copies, now, weights, lags):
@@ -32,7 +33,7 @@ def test_a_bank_solves_every_nested_ridge_regression(rng, structure):
         means.append(x[t] + min(FORGETTING, t / (t + 1)) * (means[-1] - x[t]))
     steps = pd.DataFrame(x).diff()
     regressors = np.stack([x - means, *(steps.shift(lag).fillna(0) for lag in range(5))], axis=1)
-    weights = FORGETTING ** np.arange(ROWS - 4.0)[::-1] * np.where(np.arange(ROWS - 4) < 5, 1e-4, 1)
+    weights = FORGETTING ** np.arange(ROWS - 4.0)[::-1]
     scale = np.sqrt(weights @ regressors[:-4, 1] ** 2)
     for expert, lags in enumerate((2, 5)):
         u, y = regressors[:, : lags + 1] / scale, (x[4:] - x[:-4]) / scale

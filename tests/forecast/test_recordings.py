@@ -24,6 +24,15 @@ def test_it_leads_the_best_baseline_in_hindsight_and_its_intervals_cover(data):
     assert np.mean(leads) >= 0.7 and min(leads) >= -0.3
 
 
+def test_it_leads_the_strong_peers_on_motion(data):
+    leads = []
+    for name, facts in json.loads((data / "motion" / "index.json").read_text()).items():
+        for horizon, scores in facts.get("gain_db", {}).items():
+            table = ql.evaluate(np.load(data / "motion" / name), int(horizon), standard=["auto"])
+            leads.append(table.loc["auto", "gain_db"] - scores["best_peer"])
+    assert np.mean(leads) >= 0.9 and np.median(leads) >= 0.5 and min(leads) >= -0.3
+
+
 @pytest.mark.filterwarnings("ignore::quatlearn.ReadWarning")
 def test_breathing(data):
     paths, errors = sorted((data / "breathing").glob("*.csv")), []
@@ -34,7 +43,7 @@ def test_breathing(data):
         )
         signal = np.stack([recording.values for recording in recordings], axis=1)
         errors += [ql.rmse(signal[600:], ql.Forecaster(h).run(signal)[600 - h : -h]) for h in range(1, 21)]
-    assert np.mean(errors) <= 1.9
+    assert np.mean(errors) <= 1.8
 
 
 def test_the_wind_record_from_the_command_line(data, cli):

@@ -41,7 +41,6 @@ def test_a_counter_and_a_magnitude_are_known_by_their_values(tmp_path, rng):
         ("ax,ay,az,gx,gy,gz", None, r"(?s)several vectors.*ax,ay,az.*gx,gy,gz"),
         ("x1,y1,z1,x2,y2,z2", None, r"(?s)x1,y1,z1.*x2,y2,z2"),
         ("a,b,c,d,e", None, "candidates are: a, b, c, d, e"),
-        ("time,left,right", None, "no vector"),
         ("Ux,Uy,Uz", ["Ux", "Uq"], "no column 'Uq'; the columns are Ux, Uy, Uz"),
         ("Ux,Uy,Uz", [0, 3], "no column 3"),
         ("Ux,Uy,Uz", ["Ux", 0], "twice"),
@@ -56,3 +55,8 @@ def test_doubt_stops_the_reading(tmp_path, header, columns, message):
 def test_an_exact_name_wins_over_a_loose_one(tmp_path):
     recording = ql.read(file_with(tmp_path, "u,U,T (C)"), ["U", " t ", "u"])
     assert (recording.columns, recording.units) == (["U", "T (C)", "u"], ["", "C", ""])
+
+
+def test_two_columns_beside_a_time_are_the_signal(tmp_path):
+    (tmp_path / "two.csv").write_text("time,left,right\n" + "".join(f"{t},{t % 3}.5,{t % 5}.25\n" for t in range(20)))
+    assert ql.read(tmp_path / "two.csv").values.shape == (20, 2)

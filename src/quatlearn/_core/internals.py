@@ -51,7 +51,7 @@ class _SealedFiles(caching.IndexDataCacheFile):
 
 def keep_on_disk(dispatcher: Any) -> None:
     """Cache one of our kernels. Another package's depends on files that we cannot vouch for."""
-    if dispatcher.py_func.__module__.partition(".")[0] == _PACKAGE.name:
+    if str(dispatcher.py_func.__module__).partition(".")[0] == _PACKAGE.name:
         with suppress(RuntimeError):  # no writable folder: compile in every process
             cache = caching.FunctionCache(dispatcher.py_func)
             cache._cache_file = _SealedFiles(cache.cache_path, f"{SOURCES}-{cache._impl.filename_base}", SOURCES)

@@ -165,6 +165,8 @@ class Part:
             if fits and views[name].dtype == np.int64:
                 is_inside = (array >= 0) & (array < limits.get(name, _LARGEST_COUNT))
                 fits = array.dtype.kind != "f" and bool(is_inside.all())
+            elif fits and views[name].dtype in (np.float32, np.int16):  # another type might overflow in these
+                fits = array.dtype == views[name].dtype
             if not fits or np.isinf(array).any():
                 raise InputError(f"the saved state's {name!r} does not fit the model's parameters")
             views[name][...] = array

@@ -24,6 +24,7 @@ class Mix(NamedTuple):
     memory: float
     sharpness: int  # a weight falls with its recent squared error to this power: one of 2, 4, ... 32
     temper: float = math.inf  # one sample adds at most this share to the first seat's score, so a jolt decides little
+    patience: int = WARM_UP  # errors before it weighs
 
 
 class Mixer(Expert):
@@ -33,6 +34,7 @@ class Mixer(Expert):
     memories: Vector
     squarings: Indices
     tempers: Vector
+    patience: int
     floor: Vector
     counts: Learnt[Vector]  # of each channel's errors
     scores: Learnt[Padded[Cube]]  # (mixes, channels, seats): fading sums of squared errors
@@ -43,7 +45,7 @@ class Mixer(Expert):
         super().__init__(stream, horizon, ["mix"] * len(mixes))
         self.sources, seats = sources, len(sources.seats)
         self.memories = np.array([mix.memory for mix in mixes])
-        self.tempers = np.array([mix.temper for mix in mixes])
+        self.tempers, self.patience = np.array([mix.temper for mix in mixes]), max(mix.patience for mix in mixes)
         self.squarings = np.array([mix.sharpness.bit_length() - 1 for mix in mixes])
         self.floor, self.pooled = np.where(np.arange(padded(seats)) < seats, TINY, _UNUSED), padded_zeros(seats)
         self.scores, self.weights = (padded_zeros(len(mixes), stream.channels, seats) for _ in range(2))
@@ -79,7 +81,7 @@ class Mixer(Expert):
         for k in range(0, seats, LANES):
             store(pooled, k, splat(0.0))
         for c in range(len(scores)):
-            if self.counts[c] < WARM_UP:
+            if self.counts[c] < self.patience:
                 continue
             least = splat(math.inf)
             for k in range(0, seats, LANES):
@@ -91,7 +93,7 @@ class Mixer(Expert):
                 store(weights, (c, k), ratio)
                 store(pooled, k, fma(share, min(ratio, WORST_POOLED), load(pooled, k)))
         for c in range(len(scores)):
-            if self.counts[c] < WARM_UP:
+            if self.counts[c] < self.patience:
                 continue
             sums = splat(0.0)
             for k in range(0, seats, LANES):

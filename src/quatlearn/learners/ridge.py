@@ -28,7 +28,7 @@ class Equations(Part):
     rows: Learnt[int]
     pending: Working[Padded[Matrix]]
     waiting: Working[int]
-    scales: Scratch[Vector]  # one over the size of each channel's second block
+    scales: Working[Vector]  # one over the size of each channel's second block
 
     def __init__(self, forgetting: float, channels: int, blocks: int) -> None:
         size = blocks * channels

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, one_of, real_number, whole_number
+from quatlearn._core.checks import Array, named_order, one_of, real_number, whole_number
 from quatlearn._core.memory import check_solver_memory
 from quatlearn._core.model import State, fill_arrays
 from quatlearn._core.rows import Rows, column_moments, is_dask, rows_of
@@ -150,6 +150,7 @@ class QuaternionMLP(QuaternionRegressor):
                 reason = self._minimize(problem, parameters, watch)
 
         self.input_shape_, self.target_shape_ = shapes
+        self._take_order(named_order(y))
         self.architecture_, self.scaling_, self.parameters_ = architecture, scaling, watch.best.reshape(-1, 4)
         self.loss_curve_, self.validation_curve_ = watch.losses, watch.validation_losses
         self.stop_reason_ = watch.reason or reason
@@ -177,6 +178,7 @@ class QuaternionMLP(QuaternionRegressor):
         return {
             "input_shape": list(self.input_shape_),
             "target_shape": list(self.target_shape_),
+            "target_order": self.target_order_,
             "architecture": asdict(self.architecture_),
             "parameters": self.parameters_.copy(),
             "centre": self.scaling_.centre.copy(),
@@ -198,6 +200,7 @@ class QuaternionMLP(QuaternionRegressor):
         self.loss_curve_, self.validation_curve_ = (state["loss_curve"].tolist(), state["validation_curve"].tolist())
         self.stop_reason_ = state["stop_reason"]
         self.input_shape_, self.target_shape_ = tuple(state["input_shape"]), tuple(state["target_shape"])
+        self._take_order(state.get("target_order"))
 
     def _predict_flat(self, x: Array) -> Array:
         network = RealNetwork(self.architecture_, self.parameters_.ravel())

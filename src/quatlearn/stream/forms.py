@@ -51,7 +51,8 @@ class Form(NamedTuple):
         shapes = tuple(tuple(whole_number(n, "an axis", 1, 10**6) for n in shape) for shape in description["shapes"])
         keys, names = description["keys"], tuple(tuple(map(str, names)) for names in description["names"])
         fits = all(own in ((), (len(named),)) or not named for own, named in zip(shapes, names, strict=True))
-        if not fits or len(shapes) > (1 if keys is None else len(keys)) or max(map(len, shapes), default=0) > 2:
+        fits &= len(shapes) <= 1 if keys is None else len(shapes) == len(keys)
+        if not fits or max(map(len, shapes), default=0) > 2:
             raise InputError("the saved state's layout does not fit the model")
         return cls(shapes, None if keys is None else tuple(keys), names)
 

@@ -41,8 +41,9 @@ footer { color: #666; margin-top: 2rem; font-size: .85rem }
 """
 _KINDS = (
     "Per-axis experts treat each column alone, and shared ones use one filter for all. Strict ones are quaternion "
-    "filters, and wide ones are full real filters across the columns. The analogue expert repeats what followed "
-    "similar moments. The network corrects their mix, and its share is the error that it removed."
+    "filters, and wide ones are full real filters across the columns. The long-lag one is such a filter on "
+    "hundreds of samples. Analogue experts repeat what followed similar moments. Networks correct the mix, and "
+    "their share is the error that they removed."
 )
 
 

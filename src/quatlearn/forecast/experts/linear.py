@@ -73,6 +73,7 @@ class LinearBank(Expert):
     fits_left: Working[int]
     coefficients: Working[Padded[Cube]]  # (models, channels, regressor)
     bounds: Working[Vector]
+    coming_bounds: Working[Vector]  # they apply once every model has been fitted to the same rows
     regressor: Scratch[Vector]
 
     def __init__(self, stream: Stream, horizon: int, design: Design) -> None:
@@ -86,7 +87,8 @@ class LinearBank(Expert):
         self.equations = Equations(design.forgetting, channels, blocks.max())
         self.steps, self.levels = Lags(channels, blocks.max(), horizon + 1), ring(horizon + 1, channels)
         self.coefficients = padded_zeros(len(models), channels, size)
-        self.mask, self.bounds, self.regressor = lane_mask(size), padded_zeros(size), padded_zeros(size)
+        self.mask, self.regressor = lane_mask(size), padded_zeros(size)
+        self.bounds, self.coming_bounds = padded_zeros(size), padded_zeros(size)
 
         room, fits = Workspace(size * 4 // 3 + 1, 2 * channels), {}
         for structure, counts in structures.items():
@@ -137,7 +139,7 @@ class LinearBank(Expert):
         if is_due:
             equations.measure()
             for slot in range(len(self.bounds)):
-                self.bounds[slot] = math.sqrt(equations.sums[slot, slot])
+                self.coming_bounds[slot] = math.sqrt(equations.sums[slot, slot])
             self.next_refit, self.fits_left = (
                 equations.rows + min(self.refit, 1 + equations.rows // 16),
                 len(self.works),
@@ -149,6 +151,8 @@ class LinearBank(Expert):
         while self.fits_left and (not work or work + self.works[-self.fits_left] <= WORK_PER_SAMPLE):
             call(self.fits.addresses[-self.fits_left], 1)
             work, self.fits_left = work + self.works[-self.fits_left], self.fits_left - 1
+        for slot in range(len(self.bounds) * (work > 0 and not self.fits_left)):
+            self.bounds[slot] = self.coming_bounds[slot]
 
     def predict(self, t: int) -> None:
         regressor, weights, last = self.regressor, self.coefficients, self.stream.channels - 1

@@ -1,0 +1,56 @@
+"""What one sample costs in live use, and what many sensors cost."""
+
+import time
+
+import numpy as np
+from scipy.signal import lfilter
+
+import quatlearn as ql
+from benchmarks.harness import best_times, duration, markdown
+from benchmarks.speed_filters import TAPS, D, X
+
+
+def forecaster(effort):
+    signal, model, times = lfilter([1], [1, -0.95], X[:20_000], axis=0), ql.Forecaster(10, effort=effort), []
+    model.run(signal[:10_000])
+    batch = best_times(lambda: model.run(signal[10_000:]), repeats=2)[0] / 10_000
+    for sample in signal:
+        start = time.perf_counter()
+        model.update(sample)
+        times.append(time.perf_counter() - start)
+    median, late = np.percentile(times, [50, 99])
+    yield f"Forecaster, {effort}: mean `update`", np.mean(times), "a sample of `run`", batch, "2x"
+    yield f"Forecaster, {effort}: 99th percentile of `update`", late, "its median", median, "10x"
+
+
+def filters():
+    samples = list(zip(X[:2000], D[:2000], strict=True))
+    for model in (ql.IQLMS(TAPS, 1e-3, "wide"), ql.QRLS(TAPS, linearity="wide")):
+        update, predict = best_times(
+            lambda model=model: [model.update(x, d) for x, d in samples],
+            lambda model=model: [model.predict(x[None]) for x, _ in samples],
+        )
+        yield f"Wide {type(model).__name__}: `predict` of one row", predict / 2000, "`update`", update / 2000, "3x"
+    bank, members, x, d = ql.FilterBank(ql.QRLS()), [ql.QRLS() for _ in range(64)], X[:64], D[:64]
+    together, loop = best_times(
+        lambda: bank.update(x, d),
+        lambda: [member.update(*pair) for member, *pair in zip(members, x, d, strict=True)],
+        repeats=300,
+    )
+    yield "A bank of 64 QRLS: `update`", together, "a loop over them", loop, "1x"
+
+
+def sensors():
+    markers = lfilter([1], [1, -1.8, 0.82], np.random.default_rng(0).normal(size=(3000, 100, 3)), axis=0)
+    alone = best_times(lambda: ql.Forecaster().run(markers[:, 0]))[0] / len(markers)
+    for count in (3, 41, 100):
+        together = best_times(lambda count=count: ql.Forecaster().run(markers[:, :count]), repeats=1)[0]
+        yield f"Forecaster: each of {count} sensors", together / len(markers) / count, "one alone", alone, "2.5x"
+
+
+def report():
+    rows = [
+        [work, duration(ours), against, duration(base), f"{ours / base:.2f}x", most]
+        for work, ours, against, base, most in (*forecaster("full"), *forecaster("fast"), *filters(), *sensors())
+    ]
+    return markdown(["Work", "Time", "Beside", "Time", "Ratio", "Goal, at most"], rows)
