@@ -31,12 +31,15 @@ _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #222; max-width: 46rem; margin: 2rem auto; padding: 0 1rem }
 h1 { font-size: 1.6rem; overflow-wrap: anywhere } h2 { font-size: 1.2rem; margin-top: 2.2rem }
 h2, h3, p { overflow-wrap: anywhere }
-h3 { font-size: 1rem } table { font-size: .9rem; white-space: nowrap }
+h3 { font-size: 1rem } table { font-size: .9rem }
 img { width: 100%; max-width: 42rem; display: block; margin: 1rem 0 }
 .scroll { overflow-x: auto } table { border-collapse: collapse }
 th, td { padding: .2rem .7rem; border-bottom: 1px solid #ddd; text-align: left }
 th:nth-child(n+3), td:nth-child(n+3) { text-align: right; font-variant-numeric: tabular-nums }
 .verdict { background: #eaf3f9; border-left: 4px solid #0072b2; padding: .7rem 1rem; font-size: 1.1rem }
+@media (max-width: 36rem) {
+  table { font-size: .8rem } th, td { padding: .2rem .3rem } .models :is(th, td):nth-child(2) { display: none }
+}
 footer { color: #666; margin-top: 2rem; font-size: .85rem }
 """
 _KINDS = (
@@ -53,7 +56,8 @@ def _tag(name: str, text: str, attributes: str = "") -> str:
 
 def _table(cells: tables.Cells) -> str:
     lines = [[_tag("th", cell) for cell in cells[0]], *([_tag("td", cell) for cell in row] for row in cells[1])]
-    return '<div class="scroll"><table>' + "".join(f"<tr>{''.join(line)}</tr>" for line in lines) + "</table></div>"
+    kind = "scroll models" if cells[0][0] == "model" else "scroll"  # a narrow page leaves out their descriptions
+    return f'<div class="{kind}"><table>' + "".join(f"<tr>{''.join(line)}</tr>" for line in lines) + "</table></div>"
 
 
 def _picture(description: str, height: float, draw: Callable[..., None], *subjects: Any) -> str:

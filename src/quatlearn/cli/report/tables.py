@@ -86,7 +86,8 @@ def worst_moments(outcome: Outcome, sensor: int) -> tuple[list[int], Cells]:
     errors, time = [comparison.distances(name, sensor) for name in names], outcome.recording.time
     rows = []
     for at in places:
-        stamp = "" if time is None else str(time[np.searchsorted(outcome.rows, comparison.rows[at])])
+        stamp = "" if time is None else time[np.searchsorted(outcome.rows, comparison.rows[at])]
+        stamp = str(round(stamp, 6) if isinstance(stamp, float) else stamp)
         rows.append([moment(outcome, comparison.rows[at]), stamp, *(f"{each[at]:#.3g}" for each in errors)])
     return places, (["from the start", "" if time is None else "time in the file", *names], rows)
 
