@@ -9,6 +9,8 @@ from benchmarks import peers
 from benchmarks.harness import data_folder, markdown
 from quatlearn.stream.orientation import unflipped
 
+MODELS = ["persistence", "shared", "strict_ls", "var", "network", "auto"]
+
 
 def records(folder):
     """The name of each record, its signal, whether that is an orientation, and any scores that others found."""
@@ -59,9 +61,8 @@ def breathing_records(folder):
 
 
 def breathing(folder):
-    names = ["persistence", "var", "auto"]
     errors = [
-        ql.evaluate(signal, horizon, standard=names, split=600.5 / len(signal))["rmse"]
+        ql.evaluate(signal, horizon, standard=MODELS, split=600.5 / len(signal))["rmse"]
         for signal in breathing_records(folder)
         for horizon in range(1, 21)
     ]
@@ -69,11 +70,11 @@ def breathing(folder):
 
 
 def saito():
-    gains = ql.evaluate(ql.signals.saito(11_000)[1000:], 5, standard=["persistence", "var", "auto"])["gain_db"]
+    gains = ql.evaluate(ql.signals.saito(11_000)[1000:], 5, standard=MODELS)["gain_db"]
     return ["Saito, horizon 5, gain (dB)", *(f"{gain:.2f}" for gain in gains)]
 
 
 def report():
     folder = data_folder()
-    others = markdown(["Signal", "Persistence", "Ridge VAR", "Forecaster"], [breathing(folder), saito()])
+    others = markdown(["Signal", *MODELS], [breathing(folder), saito()])
     return f"{long_records(folder)}\n\n{others}"

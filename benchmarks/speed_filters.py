@@ -103,7 +103,7 @@ def races():
     )
 
     def qrls():
-        return ql.QRLS(TAPS, linearity="wide")
+        return ql.QRLS(TAPS, linearity="wide", intercept=False)  # the peers have none; it takes no less time
 
     # The two start from different priors, which fade.
     yield against("Wide QRLS, 16 taps", "four padasip RLS", qrls, padasip_rls, 200, settled=2000, tolerance=1e-4)

@@ -1,8 +1,7 @@
 """Jahanchahi's rule (27), exactly and with no guard. Each pass over the weights applies updates and makes outputs.
 
-With dw = mu e x*, an update adds mu e times the overlap of two regressors, the sum of x* x, to the next output. So
-iQLMS need not wait for each error. In real form, which is bound by storing the weights, one pass serves two samples.
-In quaternion form, the passes run one update behind.
+In real form, an update adds mu e times the overlap of two regressors to the next output. So one pass can serve two
+samples, which pays because that form is bound by storing the weights.
 """
 
 import math
@@ -14,7 +13,6 @@ import numpy as np
 
 from quatlearn._core.chains import run_compiled
 from quatlearn._core.checks import Array
-from quatlearn._core.compiling import inlined
 from quatlearn._core.parts import Cube, Indices, Learnt, Matrix, Padded, Role, Scratch, Vector, Working
 from quatlearn._core.simd import (
     LANES,
@@ -32,10 +30,9 @@ from quatlearn._core.simd import (
     swap,
     total,
 )
-from quatlearn.algebra import CONJUGATE_SIGNS, INVOLUTION_SIGNS, UNITS, multiply
+from quatlearn.algebra import INVOLUTION_SIGNS, UNITS, multiply
 from quatlearn.learners.base import FilterStage, copy_rows
 from quatlearn.stream.delay_line import FILTER_BLOCK, DelayLine, Lanes
-from quatlearn.stream.rings import Lags
 
 # A stable rule keeps |y|^2 below a few times the target's energy so far, since mu |x|^2 < 8/3 and
 # |w|^2 <= |w(0)|^2 + mu sum |d|^2. Far above that, it has diverged.
@@ -60,30 +57,16 @@ def has_real_form(coefficients: Sequence[float], involutions: int) -> bool:
     return involutions == 4 and len(set(coefficients)) == 1
 
 
-_PRODUCT_SIGNS = _rule_table((1.0,) * 4, 1)[0, :4] * np.tile(CONJUGATE_SIGNS[np.bitwise_xor(*np.indices((4, 4)))], 2)
-
-
-@inlined
-def _product(p: Any, q: Any) -> Any:
-    """The Hamilton product of quaternions in lanes."""
-    low = fma(splat(lane(p, 1)), swap(q, 1) * load(_PRODUCT_SIGNS, (1, 0)), lane(p, 0) * q)
-    high = lane(p, 2) * (swap(q, 2) * load(_PRODUCT_SIGNS, (2, 0)))
-    return low + fma(splat(lane(p, 3)), swap(q, 3) * load(_PRODUCT_SIGNS, (3, 0)), high)
-
-
 class LmsRule(FilterStage):
     steps: Vector  # for each lane of the targets; 0 where the error does not count
     rows: int  # of weights for each target sensor: its four components in real form, and otherwise the involutions
     rule: Cube  # empty in real form
-    runs_behind: bool
-    overlap_factors: Vector  # the sum of the involutions' signs, times the rule's coefficient
-    products: Lags  # of each sample's conjugate with the next sample, summed over the sensors
+    takes_pairs: bool
     running: Working[Padded[Matrix]]  # the weights without the pending update
-    pending: Working[Vector]  # the last error, times the step
+    pending: Working[Vector]  # the error of the first sample of a pair, times the step
     energy: Learnt[Vector]  # of each component of the target, so far
     reached: Working[int]  # the number of coming regressors that a NaN reaches
     weights: Scratch[Padded[Matrix]]  # filled in on demand
-    overlaps: Scratch[Vector]  # for each row of the block, from its end: the products summed over the taps
     is_incomplete: Scratch[Indices]  # for each row of the block
 
     def __init__(
@@ -100,9 +83,7 @@ class LmsRule(FilterStage):
         is_real, shape = has_real_form(coefficients, involutions), (lanes.count // 4 * involutions, len(line.mask))
         self.steps, self.rows = counted * step * (4 * coefficients[0] if is_real else 1), involutions
         self.rule = np.zeros((0, 0, 0)) if is_real else _rule_table(coefficients, involutions)
-        self.runs_behind = len(set(coefficients)) == 1 and not leakage
-        self.overlap_factors = INVOLUTION_SIGNS[:involutions].sum(axis=0) * coefficients[0]
-        self.products, self.overlaps = Lags(4, line.taps + 1, 0, FILTER_BLOCK), padded_zeros(4 * FILTER_BLOCK + LANES)
+        self.takes_pairs = is_real and not leakage
         self.running, self.weights = padded_zeros(*shape), padded_zeros(*shape)
         self.pending, self.energy = np.zeros((2, lanes.count))
         self.is_incomplete = np.zeros(FILTER_BLOCK, np.int64)
@@ -141,17 +122,17 @@ class LmsRule(FilterStage):
 
     def quaternion_pass(self, w: Array, old: int, new: int, e: Any) -> Any:
         """Component c of any product sums terms p[a] q[a XOR c]; `rule` holds their coefficients."""
-        line, rule = self.line.lags.values, self.rule
+        line, rule, last_mask = self.line.lags.values, self.rule, load(self.line.mask, w.shape[1] - LANES)
         y0 = y1 = y2 = y3 = splat(0.0)
         for m in range(len(w)):
             e0, e1 = lane(e, 0) * load(rule, (m, 0, 0)), lane(e, 1) * load(rule, (m, 1, 0))
             e2, e3 = lane(e, 2) * load(rule, (m, 2, 0)), lane(e, 3) * load(rule, (m, 3, 0))
             s0 = s1 = s2 = s3 = splat(0.0)
-            mask = load(self.line.mask, w.shape[1] - LANES)
+            mask = last_mask
             for slot in range(w.shape[1] - LANES, -1, -LANES):
                 before, now, mask = load(line, old + slot) * mask, load(line, new + slot), splat(1.0)
                 weight = fma(e1, swap(before, 1), fma(e0, before, load(w, (m, slot))))
-                weight = fma(e3, swap(before, 3), fma(e2, swap(before, 2), weight))
+                weight = weight + fma(e3, swap(before, 3), e2 * swap(before, 2))
                 store(w, (m, slot), weight)
                 s0, s1 = fma(weight, now, s0), fma(weight, swap(now, 1), s1)
                 s2, s3 = fma(weight, swap(now, 2), s2), fma(weight, swap(now, 3), s3)
@@ -174,14 +155,15 @@ class LmsRule(FilterStage):
                 return splat(0.0), energy, False
             if not total(y * y) <= RUNAWAY * total(fma(goal, goal, energy)):
                 port.fail(row)
-        return (goal - y) * load_four(self.steps, own), fma(goal, goal, energy), True
+        steps = load_four(self.steps, own)
+        return fma(y, 0.0 - steps, goal * steps), fma(goal, goal, energy), True
 
     def adapt_real(self, w: Array, own: int, first: int, end: int) -> None:
         """The target sensor in the lanes from `own` on, over these rows of the block."""
         energy, pending, now = load_four(self.energy, own), load_four(self.pending, own), self.port.now
         harmless, older, newer = splat(RUNAWAY * total(energy) / (2 * LANES)), splat(0.0), splat(0.0)
         # Pairs begin at even samples, however the rows are chunked.
-        row, stride = first - (now + first) % 2 * self.runs_behind, 1 + self.runs_behind
+        row, stride = first - (now + first) % 2 * self.takes_pairs, 1 + self.takes_pairs
         while True:
             y, later, overlap = self.real_pass(w, now + row, older, newer)
             if row >= end:
@@ -190,7 +172,7 @@ class LmsRule(FilterStage):
                 pending, energy, counts = self.conclude(row, own, y, energy, harmless)
                 if self.keep < 1 and counts:
                     self.leak(w, self.keep)
-            if not self.runs_behind:
+            if not self.takes_pairs:
                 newer, pending = pending, splat(0.0)
             elif row + 1 < end:
                 newer, energy, _ = self.conclude(row + 1, own, fma(pending, overlap, later), energy, harmless)
@@ -201,21 +183,17 @@ class LmsRule(FilterStage):
         store_four(self.energy, own, energy)
         store_four(self.pending, own, pending)
 
-    def adapt_quaternions(self, w: Array, own: int, first: int, end: int, n: int) -> None:
-        energy, pending, now = load_four(self.energy, own), load_four(self.pending, own), self.port.now
-        harmless, due, lags = splat(RUNAWAY * total(energy) / (2 * LANES)), splat(0.0), self.line.lags
+    def adapt_quaternions(self, w: Array, own: int, first: int, end: int) -> None:
+        energy, now, lags = load_four(self.energy, own), self.port.now, self.line.lags
+        harmless, due = splat(RUNAWAY * total(energy) / (2 * LANES)), splat(0.0)
         for row in range(first, end + 1):  # the last pass only applies an update
-            y = self.quaternion_pass(w, lags.start(now + row - 1 - self.runs_behind), lags.start(now + row), due)
+            y = self.quaternion_pass(w, lags.start(now + row - 1), lags.start(now + row), due)
             if row == end:
                 break
-            if self.runs_behind:
-                y = y + _product(pending, load_four(self.overlaps, 4 * (n - 1 - row)))
-            latest, energy, counts = self.conclude(row, own, y, energy, harmless)
-            due, pending = (pending, latest) if self.runs_behind else (latest, pending)
+            due, energy, counts = self.conclude(row, own, y, energy, harmless)
             if self.keep < 1 and counts:
                 self.leak(w, self.keep)
         store_four(self.energy, own, energy)
-        store_four(self.pending, own, pending)
 
     def mark_gaps(self, n: int) -> None:
         """A regressor with NaN gives no output and no update. The line gets a zero in its place."""
@@ -229,42 +207,22 @@ class LmsRule(FilterStage):
                         self.reached = self.line.taps
                 self.is_incomplete[row], self.reached = self.reached, max(self.reached - 1, 0)
 
-    def find_overlaps(self, n: int) -> None:
-        lags, products, now = self.line.lags, self.products, self.port.now
-        for t in range(now, now + n):
-            start, sums = lags.start(t), splat(0.0)
-            for at in range(start, start + lags.channels, 4):
-                earlier = load_four(lags.values, at + lags.channels) * load_four(CONJUGATE_SIGNS, 0)
-                sums = sums + _product(earlier, load_four(lags.values, at))
-            store_four(products.values, products.start(t), sums)
-            store_four(products.values, products.twin(products.start(t)), sums)
-        for back in range(0, n, 2):  # two rows fill a vector
-            start, sums = products.start(now + n - 1 - back), splat(0.0)
-            for at in range(start, start + 4 * self.line.taps, 4):
-                sums = sums + load(products.values, at)
-            store(self.overlaps, 4 * back, sums * load_four(self.overlap_factors, 0))
-
     def publish(self, t: int) -> None:
         """Fill in the true weights after sample t."""
         copy_rows(self.running, self.weights)
-        for sensor in range(len(self.pending) // 4):
+        for sensor in range(len(self.pending) // 4 * self.takes_pairs):
             w, e = self.weights[sensor * self.rows : (sensor + 1) * self.rows], load_four(self.pending, 4 * sensor)
-            if len(self.rule):
-                self.quaternion_pass(w, self.line.lags.start(t), self.line.lags.start(t), e)
-            else:
-                self.real_pass(w, t + 1, splat(0.0), e)
+            self.real_pass(w, t + 1, splat(0.0), e)
 
     def run(self, n: int) -> None:
         """With no rows, it fills in `weights`."""
         self.mark_gaps(n)
-        if self.runs_behind and len(self.rule):
-            self.find_overlaps(n)
         batch = 1 if len(self.trace) else max(n, 1)
         for first in range(0, max(n, 1), batch):
             for sensor in range(len(self.energy) // 4 * (n > 0)):
                 w = self.running[sensor * self.rows : (sensor + 1) * self.rows]
                 if len(self.rule):
-                    self.adapt_quaternions(w, 4 * sensor, first, first + batch, n)
+                    self.adapt_quaternions(w, 4 * sensor, first, first + batch)
                 else:
                     self.adapt_real(w, 4 * sensor, first, first + batch)
             if len(self.trace) or not n:
