@@ -38,5 +38,5 @@ SIMPLE_RECIPES: dict[str, dict[str, Recipe]] = {
 
 # What a sensor and the partners that it has picked among many are forecast with.
 PARTNER_RECIPES: dict[str, Recipe] = {
-    "linear": partial(LinearBank, design=Design(0.999, 0.03, 128, {"wide": (1, 3, 8, 16)}))
+    "linear": partial(LinearBank, design=Design(0.999, 0.03, 128, {"wide": (1, 3, 8, 16)}, haste=1 / 4))
 }

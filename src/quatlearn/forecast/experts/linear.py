@@ -26,6 +26,7 @@ class Design(NamedTuple):
     ridge: float  # in samples' worth of shrinkage per lag
     refit: int  # the longest wait between two solutions, in samples
     lags: dict[str, tuple[int, ...]]  # for each structure, rising
+    haste: float = 1 / 16  # a young bank changes fast, so it waits for this share of its age at most
 
 
 DESIGNS = {
@@ -65,6 +66,7 @@ class LinearBank(Expert):
     works: Indices  # of each fit
     steps: Lags
     refit: int
+    haste: float
     stand_in: int  # the model whose forecasts stand in for missing outcomes
     sizes: Indices  # of each model's regressor
     mask: Vector
@@ -83,7 +85,7 @@ class LinearBank(Expert):
         channels = stream.channels
         blocks = np.array([min(lags + 1, MAX_REGRESSOR // channels) for _, lags in models])
         self.refit, self.sizes, size = design.refit, blocks * channels, blocks.max() * channels
-        self.stand_in = min(len(next(iter(structures.values()))) - 1, 1)
+        self.haste, self.stand_in = design.haste, min(len(next(iter(structures.values()))) - 1, 1)
         self.equations = Equations(design.forgetting, channels, blocks.max())
         self.steps, self.levels = Lags(channels, blocks.max(), horizon + 1), ring(horizon + 1, channels)
         self.coefficients = padded_zeros(len(models), channels, size)
@@ -140,10 +142,8 @@ class LinearBank(Expert):
             equations.measure()
             for slot in range(len(self.bounds)):
                 self.coming_bounds[slot] = math.sqrt(equations.sums[slot, slot])
-            self.next_refit, self.fits_left = (
-                equations.rows + min(self.refit, 1 + equations.rows // 16),
-                len(self.works),
-            )
+            wait = min(1 + int(self.haste * equations.rows), self.refit)
+            self.next_refit, self.fits_left = equations.rows + wait, len(self.works)
 
     def solve(self) -> None:
         """As many fits as one sample has time for, and one at least."""
