@@ -101,6 +101,10 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
             raise InputError(f"X and y must have equally many rows, and some, not {len(inputs)} and {len(targets)}")
         return inputs, targets
 
+    def _layout_state(self) -> dict[str, Any]:
+        shapes = {"input_shape": list(self.input_shape_), "target_shape": list(self.target_shape_)}
+        return {**shapes, "target_order": self.target_order_}
+
     def _take_order(self, order: list[int] | None) -> None:
         if order is not None and (sorted(order), self.target_shape_) != ([0, 1, 2, 3], (4,)):
             raise InputError("the saved order of the targets does not fit the model")

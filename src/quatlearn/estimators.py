@@ -95,9 +95,7 @@ class LinearRegression(QuaternionRegressor):
         if not self.__sklearn_is_fitted__():
             return {}
         return {
-            "input_shape": list(self.input_shape_),
-            "target_shape": list(self.target_shape_),
-            "target_order": self.target_order_,
+            **self._layout_state(),
             "linearity": self.linearity_,
             **{name: array.copy() for name, array in self._learnt().items()},
         }

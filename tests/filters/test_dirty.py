@@ -135,6 +135,18 @@ def test_a_voltage_sag_is_followed_as_fast_as_by_textbook_rls(rng, depth, moment
     assert rms(ql.QRLS(4, 0.98, "wide").run(v[:-1], v[1:]).error[rows]) < 1.5 * rms(np.array(textbook[rows]))
 
 
+@pytest.mark.parametrize("depth", [0.2, 0.5])
+@pytest.mark.parametrize("forgetting", [0.95, 0.98])
+def test_a_sag_does_not_make_it_slow_to_follow_the_frequency_later(rng, depth, forgetting):
+    t = np.arange(2000)[:, None]
+    turns = np.cumsum(np.where(t < 1600, 50, 49.5), axis=0) / 2000
+    v = np.where(t >= 800, [1, depth, 0.7], 1) * np.cos(2 * np.pi * (turns - np.arange(3) / 3))
+    v += 1e-3 * rng.normal(size=v.shape)
+    path = ql.QRLS(1, forgetting, "wide", intercept=False).run(v[:-1], v[1:], trajectory=True).weights
+    angle = np.angle(np.linalg.eigvals(ql.linearity.to_blocks(path[1700].reshape(4, 4))))
+    assert np.abs(np.sin(angle)).max() == pytest.approx(np.sin(2 * np.pi * 49.5 / 2000), rel=0.003)
+
+
 def test_a_reference_of_clicks_is_learnt(rng):
     x = 1e-3 * rng.normal(size=6000)
     x[400::100] += rng.normal(size=56) + 3

@@ -176,9 +176,7 @@ class QuaternionMLP(QuaternionRegressor):
         if not self.__sklearn_is_fitted__():
             return {}
         return {
-            "input_shape": list(self.input_shape_),
-            "target_shape": list(self.target_shape_),
-            "target_order": self.target_order_,
+            **self._layout_state(),
             "architecture": asdict(self.architecture_),
             "parameters": self.parameters_.copy(),
             "centre": self.scaling_.centre.copy(),

@@ -10,6 +10,7 @@ from quatlearn.learners.base import Learner, copy_rows
 
 STARVED = 30.0  # the loss of information at which the weights are held
 REVIEW = 64  # samples between two looks at that
+STEADY = 0.7  # information that falls faster between two looks came from a transient, and sets no standard
 HANDICAP = 0.1  # the learner gathers evidence while its errors are about 1.5 dB lower than those of the held weights
 PROOF = 2.0  # the evidence with which it wins; one sample gives at most 1
 AGREES, FAR_WORSE = 1.3, 4.0  # the learner's loss over that of the held weights
@@ -20,6 +21,7 @@ class Hold(Part):
     weights: Learnt[Padded[Matrix]]
     is_on: Learnt[bool]
     best_information: Learnt[Vector]  # for each element of the regressor
+    last_information: Working[Vector]
     is_starved: Working[bool]
     evidence: Working[float]
     compared: Working[int]
@@ -28,7 +30,7 @@ class Hold(Part):
 
     def __init__(self, learner: Learner) -> None:
         self.learner, self.weights = learner, padded_zeros(*learner.weights.shape)
-        self.best_information = padded_zeros(len(learner.gain))
+        self.best_information, self.last_information = (padded_zeros(len(learner.gain)) for _ in range(2))
 
     def begin(self) -> None:
         if not self.is_on:
@@ -45,13 +47,19 @@ class Hold(Part):
         self.evidence = max(self.evidence + lead - HANDICAP, 0.0)
         if self.evidence > PROOF:
             self.is_on, self.is_starved = False, False
-            self.best_information[:] = 0.0
+            self.forget()
         return not self.is_on
 
-    def review(self) -> None:
+    def forget(self) -> None:
+        self.best_information[:], self.last_information[:] = 0.0, 0.0
+
+    def review(self, is_in_trial: bool) -> None:
         starved, doubt = False, self.learner.doubt
         for slot in range(len(doubt)):
-            self.best_information[slot] = max(self.best_information[slot], 1 / doubt[slot] if doubt[slot] > 0 else 0.0)
+            information, last = 1 / doubt[slot] if doubt[slot] > 0 else 0.0, self.last_information[slot]
+            if information > STEADY * last:
+                self.best_information[slot] = max(self.best_information[slot], min(information, last))
+            self.last_information[slot] = 0.0 if is_in_trial else information
             starved |= self.best_information[slot] * doubt[slot] > STARVED
         # Errors from before the input came back say nothing about the learner now, so the count starts anew.
         if starved != self.is_starved or (starved and not self.is_on):

@@ -205,7 +205,7 @@ class Guard(FilterStage):
         """Without `forgets_all`, the weights so far stay in use, and help the gate to judge the new start."""
         self.hold.begin()
         self.learner.lesson.count = self.trial.rows = 0
-        self.hold.best_information[:] = 0.0
+        self.hold.forget()
         if forgets_all:
             copy_rows(self.initial_weights, self.learner.weights)
             self.hold.is_on, self.scales.count, self.gate.count, self.gate.widening = False, 0, 0, 0.0
@@ -316,7 +316,7 @@ class Guard(FilterStage):
         elif self.trial.rows:
             self.trial.judge()
         if lesson.count % REVIEW == 0 and lesson.count >= self.opening.first_review:
-            self.hold.review()
+            self.hold.review(self.trial.rows > 0)
 
     def record(self, t: int) -> None:
         trace, scales = self.trace[t - self.trace_start], self.scales
