@@ -141,6 +141,22 @@ def test_angles_are_forecast_on_the_circle(rng, low, period, spin):
     assert ((low <= ahead[500:]) & (ahead[500:] <= low + period)).all()
 
 
+def test_a_signal_of_about_pi_is_no_angle_for_swinging_across_a_hole():
+    swing = np.linspace(1, 2.9, 400) * np.sin(0.3 * np.arange(400))
+    swing[385:392] = np.nan
+    model = ql.Forecaster()
+    model.run(swing)
+    assert abs(swing[384] - swing[392]) > 0.75 * 2 * np.pi and model.kinds == ["plain"]
+
+
+def test_a_signal_that_walks_off_the_circle_is_no_angle_after_all():
+    model = ql.Forecaster()
+    model.run(np.r_[np.linspace(2, 3.1, 100), np.linspace(-3.1, -3, 20)])
+    assert model.kinds == ["angle"]
+    model.run(np.linspace(-3, -3.2, 4))
+    assert model.kinds == ["plain"]
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_any_mix_of_troubles(seed):
     rng = np.random.default_rng(seed)

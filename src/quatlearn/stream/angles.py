@@ -12,7 +12,7 @@ from quatlearn.stream.rings import at, ring
 EVIDENCE = 64  # the samples before a wrap that must lie on the circle
 ROUNDING = 1e-3  # of a turn: so far may a value lie beyond the circle's ends
 ROUGHEST = 1 / 8  # of a turn: the largest usual step of a signal whose wraps can be told from its steps
-ORDINARY = 5.0  # the way across the seam may be this many usual steps long
+ORDINARY = 5.0  # the way across the seam may be this many usual steps long, and the direct way must be longer
 STRAYS = 8.0  # recent values off the circle that show a channel to be no angle after all
 
 
@@ -41,18 +41,21 @@ class Angles(Part):
         low, across = -period / 2 * (min(value, latest) < -period / 8), period - abs(value - latest)
         if not 0 < abs(across) < period / 4:
             return
-        power, count, strays, later = 0.0, 0, 0, latest
+        power, count, strays, later, rows = 0.0, 0, 0, latest, 1
         for earlier in range(t - 1, t - EVIDENCE, -1):
             sample = at(self.given, earlier)[c]
             if not self.is_on_circle(sample, low, period):
                 strays += 1
-            elif not math.isnan(sample):
+            elif math.isnan(sample):
+                rows += not count
+            else:
                 power, count, later = power + wrapped(later - sample, -period / 2, period) ** 2, count + 1, sample
         usual = math.sqrt(power / max(count - 1, 1))
         fits = (
             strays <= count // 16 and self.is_on_circle(value, low, period) and self.is_on_circle(latest, low, period)
         )
-        if fits and usual < ROUGHEST * period and across < max(ORDINARY * usual, period / 50):
+        is_leap = abs(value - latest) > ORDINARY * usual * min(rows, 2) and (rows == 1 or not strays)
+        if fits and is_leap and usual < ROUGHEST * period and across < max(ORDINARY * usual, period / 50):
             self.periods[c], self.lows[c], self.strays[c] = period, low, 0.0
 
     def take(self, t: int, sample: Array) -> None:
@@ -65,7 +68,7 @@ class Angles(Part):
             period = self.periods[c]
             if period and not self.is_on_circle(value, self.lows[c], period):
                 self.strays[c] += 1
-                if self.strays[c] > STRAYS:
+                if self.strays[c] > STRAYS or abs(step) < period / 4:  # garbage leaps off the circle, a signal walks
                     self.periods[c] = self.offsets[c] = 0.0
             elif not math.isnan(value):
                 if period and abs(step) > period / 2:
