@@ -6,6 +6,7 @@ import runpy
 import shlex
 import sys
 from pathlib import Path
+from types import ModuleType
 
 import matplotlib as mpl
 import numpy as np
@@ -29,8 +30,9 @@ def folder_with_recordings(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_snippets_run_and_names_exist(cli, page):
-    text, namespace = page.read_text("utf-8"), {}
+def test_snippets_run_and_names_exist(cli, page, monkeypatch):
+    monkeypatch.setitem(sys.modules, "script", ModuleType("script"))  # so that its classes can be pickled
+    text, namespace = page.read_text("utf-8"), vars(sys.modules["script"])
     for name in re.findall(r"`ql\.([\w.]+)`", text):
         assert functools.reduce(getattr, name.split("."), ql)
     for language, code in re.findall(r"(?s)```(python|sh)\n(.*?)```", text):
