@@ -7,7 +7,6 @@ import numpy as np
 import quatlearn as ql
 from benchmarks import peers
 from benchmarks.harness import data_folder, markdown
-from quatlearn.stream.orientation import unflipped
 
 MODELS = ["persistence", "shared", "strict_ls", "var", "network", "auto"]
 
@@ -32,7 +31,7 @@ def summary(leads):
 def long_records(folder):
     rows, leads, fast_leads, recorded_leads = [], [], [], []
     for name, given, orientation, recorded in records(folder):
-        signal = unit(unflipped(given.astype(float)[:, None])[:, 0]) if orientation else given.astype(float)
+        signal = unit(ql.unflip(given)) if orientation else given.astype(float)
         first = int(0.7 * len(signal))
         for horizon in (1, 10):
             origins, truth = slice(first - horizon, -horizon), signal[first:]

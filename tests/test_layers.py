@@ -11,7 +11,7 @@ LAYERS = [
     ["cli.workflow"],
     ["io", "store", "testing"],
     ["forecast", "torch"],
-    ["filters", "networks", "estimators"],
+    ["filters", "gaps", "networks", "estimators"],
     ["learners", "optimize", "_regressor"],
     ["stream"],
     ["calculus", "stats", "signals", "linalg", "embedding", "metrics", "convert"],

@@ -11,6 +11,7 @@ __version__ = "0.2.0"
 # Names load on first use, because Numba, pandas and scikit-learn together take seconds to import.
 _EXPORTS = {
     "algebra": ["conjugate", "hermitian", "inverse", "involution", "matmul", "multiply", "norm", "rotate"],
+    "algebra.rotations": ["exp", "integrate", "log", "power", "slerp", "unflip"],
     "convert": ["from_rotation", "from_scalar_last", "to_rotation", "to_scalar_last"],
     "embedding": ["delay_embed", "forecast_pairs"],
     "errors": ["DivergenceError", "InputError", "ReadWarning"],
@@ -18,6 +19,8 @@ _EXPORTS = {
     "filters": ["HRQLMS", "IQLMS", "NQLMS", "QLMS", "QRLS", "Canceller", "FilterBank", "GenericQLMS", "cancel"],
     "forecast": ["Forecaster"],
     "forecast.evaluation": ["evaluate"],
+    "forecast.poses": ["PosePredictor"],
+    "gaps": ["fill"],
     "io.models": ["load", "save"],
     "io.recording": ["Recording"],
     "io.reader": ["read"],

@@ -15,6 +15,14 @@ from quatlearn.algebra import matmul as matmul
 from quatlearn.algebra import multiply as multiply
 from quatlearn.algebra import norm as norm
 from quatlearn.algebra import rotate as rotate
+from quatlearn.algebra import exp as exp
+from quatlearn.algebra import integrate as integrate
+from quatlearn.algebra import log as log
+from quatlearn.algebra import power as power
+from quatlearn.algebra import slerp as slerp
+from quatlearn.algebra import unflip as unflip
+from quatlearn.forecast.poses import PosePredictor as PosePredictor
+from quatlearn.gaps import fill as fill
 from quatlearn.convert import from_rotation as from_rotation
 from quatlearn.convert import from_scalar_last as from_scalar_last
 from quatlearn.convert import to_rotation as to_rotation

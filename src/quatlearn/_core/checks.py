@@ -57,6 +57,8 @@ def in_named_order(values: Any, name: str) -> Array:
 
 def as_quaternions(values: Any, name: str) -> Array:
     """An operand of the algebra: any shape (..., 4)."""
+    if type(values) is np.ndarray and values.dtype is _FLOAT and values.ndim and values.shape[-1] == 4:
+        return values
     array = in_named_order(values, name)
     if array.shape[-1:] != (4,):
         raise InputError(f"{name} must have a last axis of 4 (w, x, y, z), but its shape is {array.shape}")
@@ -78,6 +80,19 @@ def as_vectors(values: Any, name: str, ndim: Collection[int] = (2, 3), largest: 
     if largest:
         refuse_large(array, name, largest)
     return array
+
+
+def as_times(values: Any, name: str) -> Array:
+    """Seconds (n,) that never run backwards."""
+    times = as_floats(values, name)
+    if times.ndim != 1:
+        raise InputError(f"{name} must be shaped (n,), in seconds, not {times.shape}")
+    if not np.isfinite(times).all():
+        raise InputError(f"{name} holds {times[row := np.isfinite(times).argmin()]} in row {row}, which is no time")
+    if (is_back := np.diff(times) < 0).any():
+        row = is_back.argmax() + 1
+        raise InputError(f"{name} runs backwards in row {row}, from {float(times[row - 1])!r} to {float(times[row])!r}")
+    return times
 
 
 def refuse_large(array: Array, name: str, largest: float = math.inf, first_row: int = 0) -> None:

@@ -20,6 +20,7 @@ from quatlearn.stream.stream import Stream
 MIXES = {
     "full": (Mix(0.9, 4, 0.3), Mix(0.99, 4, 0.1), Mix(0.999, 16)),
     "fast": (Mix(0.9, 4), Mix(0.99, 8), Mix(0.999, 32)),
+    "pose": (Mix(0.9, 4, 0.3), Mix(0.99, 4, 0.1), Mix(0.999, 16)),
 }
 SOFT_MIX, CHOICE = Mix(0.99, 2, patience=3), Mix(0.997, 16)
 

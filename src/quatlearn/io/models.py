@@ -17,6 +17,7 @@ _KINDS = {
     "LinearRegression": "quatlearn.estimators",
     "QuaternionMLP": "quatlearn.networks",
     "Forecaster": "quatlearn.forecast",
+    "PosePredictor": "quatlearn.forecast.poses",
 }
 _MIGRATIONS = {1: format1.migrate}  # each takes a file's tree to the next version
 

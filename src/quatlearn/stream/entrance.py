@@ -10,7 +10,8 @@ from quatlearn._core.parts import Indices, Learnt, Matrix, Vector, Working
 from quatlearn.stream.angles import Angles, wrapped
 from quatlearn.stream.engine import Port
 from quatlearn.stream.layout import Sensor
-from quatlearn.stream.orientation import Orientation, dot
+from quatlearn.stream.orientation import Orientation
+from quatlearn._core.hamilton import dot
 from quatlearn.stream.rings import at, place, ring
 
 

@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
     @classmethod
     def of(cls, signal: Form, inputs: Form, first_rows: tuple[Array, Array]) -> Self:
-        sensors = (*_sensors(signal, first_rows[0], False), *_sensors(inputs, first_rows[1], True))
+        sensors = (*sensors_of(signal, first_rows[0], False), *sensors_of(inputs, first_rows[1], True))
         return cls(signal, inputs, sensors, signal.channels + inputs.channels <= MAX_JOINT).checked()
 
     @property
@@ -90,7 +90,7 @@ class Layout(NamedTuple):
         return cls(next(forms), next(forms), sensors, bool(description["is_joint"])).checked()
 
 
-def _sensors(form: Form, first_row: Array, is_input: bool) -> Iterator[Sensor]:
+def sensors_of(form: Form, first_row: Array, is_input: bool = False) -> Iterator[Sensor]:
     start = 0
     for shape, names in zip(form.shapes, form.names, strict=True):
         for columns in np.arange(start, start := start + math.prod(shape)).reshape(-1, (shape or (1,))[-1]):

@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from quatlearn._core.checks import Array
-from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.compiling import inlined
+from quatlearn._core.hamilton import dot
 from quatlearn._core.parts import Learnt, Part, Vector, Working
 from quatlearn.stream.level import WARM_UP, follow
 
@@ -26,11 +27,6 @@ def unit(q: Array) -> Array:
 def nearest_sign(q: Array, reference: Array) -> Array:
     """q or -q, whichever lies nearer to `reference`."""
     return np.where((q * reference).sum(axis=-1, keepdims=True) < 0, -q, q)
-
-
-@inlined
-def dot(p: Array, q: Array) -> float:
-    return p[0] * q[0] + p[1] * q[1] + p[2] * q[2] + p[3] * q[3]
 
 
 @inlined
@@ -56,20 +52,6 @@ def unflip_one(q: Array, previous: Array) -> float:
     for c in range(4):
         previous[c] = q[c] = sign * q[c]
     return sign
-
-
-@kernel
-def _unflip(q: Array, previous: Array) -> None:
-    for sample in q:
-        for sensor in range(len(previous)):
-            unflip_one(sample[sensor], previous[sensor])
-
-
-def unflipped(q: Array) -> Array:
-    """Orientations (n, sensors, 4) at unit length, with the signs that make them continuous. It looks only back."""
-    result = np.ascontiguousarray(unit(q))
-    _unflip(result, np.zeros(q.shape[1:]))
-    return result
 
 
 class Orientation(Part):

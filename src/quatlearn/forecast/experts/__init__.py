@@ -34,6 +34,7 @@ SIMPLE_RECIPES: dict[str, dict[str, Recipe]] = {
         "lattice 8": partial(Lattice, order=8, forgetting=0.997),
     },
     "fast": {"velocity": Velocity},
+    "pose": {"velocity": Velocity, **{f"lattice {n}": partial(Lattice, order=n, forgetting=0.99) for n in (1, 3)}},
 }
 
 # What a sensor and the partners that it has picked among many are forecast with.

@@ -1,59 +1,13 @@
-"""Quaternion arithmetic on plain arrays shaped (..., 4), scalar first, with NumPy's broadcasting."""
+"""Matrices of quaternions: their products, and their real and complex forms."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_quaternions, in_named_order, one_of, widen
+from quatlearn._core.checks import Array, as_quaternions
+from quatlearn.algebra.arithmetic import CONJUGATE_SIGNS, INVOLUTION_SIGNS, UNITS, conjugate, multiply
 from quatlearn.errors import InputError
 
-UNITS = np.eye(4)
-UNIT_NAMES = ("1", "i", "j", "k")
-# Row m is the involution about unit m. Involution m followed by n is involution m XOR n.
-INVOLUTION_SIGNS = np.array([[1.0, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
-CONJUGATE_SIGNS = np.array([1.0, -1, -1, -1])
 _LARGE = 64  # from this size on, a matrix product gains by trading multiplications for additions
-
-
-def multiply(p: ArrayLike, q: ArrayLike) -> Array:
-    """The Hamilton product p q."""
-    pw, px, py, pz = np.moveaxis(as_quaternions(p, "p"), -1, 0)
-    qw, qx, qy, qz = np.moveaxis(as_quaternions(q, "q"), -1, 0)
-    scalar = pw * qw - (px * qx + py * qy + pz * qz)
-    along_i = (pw * qx + qw * px) + (py * qz - pz * qy)
-    along_j = (pw * qy + qw * py) + (pz * qx - px * qz)
-    along_k = (pw * qz + qw * pz) + (px * qy - py * qx)
-    return np.stack([scalar, along_i, along_j, along_k], axis=-1)
-
-
-def conjugate(q: ArrayLike) -> Array:
-    """q*: the vector part negated."""
-    return as_quaternions(q, "q") * CONJUGATE_SIGNS
-
-
-def involution(q: ArrayLike, unit: str) -> Array:
-    """q^unit = -unit q unit for the unit "i", "j" or "k" (Jahanchahi (4)); "1" gives q."""
-    return as_quaternions(q, "q") * INVOLUTION_SIGNS[UNIT_NAMES.index(one_of(unit, "unit", UNIT_NAMES))]
-
-
-def norm(q: ArrayLike) -> Array:
-    """|q|, with the last axis removed. It neither overflows nor underflows on the way."""
-    return np.hypot.reduce(as_quaternions(q, "q"), axis=-1)
-
-
-def inverse(q: ArrayLike) -> Array:
-    """q^-1 = q* / |q|^2."""
-    length = norm(q)[..., None]
-    if (length == 0).any():
-        raise InputError("the quaternion 0 has no inverse")
-    return conjugate(q) / length / length
-
-
-def rotate(q: ArrayLike, by: ArrayLike) -> Array:
-    """by q by^-1: Xu's q^mu, Jahanchahi (2). `q` may also hold 3-D vectors, and keeps its width."""
-    vectors = in_named_order(q, "q")
-    if vectors.shape[-1:] == (3,):
-        return rotate(widen(vectors), by)[..., 1:]
-    return multiply(multiply(by, vectors), inverse(by))
 
 
 def left_matrix(q: ArrayLike) -> Array:

@@ -1,0 +1,110 @@
+"""Elementwise arithmetic."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quatlearn._core.checks import Array, as_quaternions, in_named_order, one_of
+from quatlearn._core.compiling import inlined, kernel
+from quatlearn._core.hamilton import Four, four, length, product, put, reciprocal, three, turned
+from quatlearn.algebra.broadcasting import binary, stride, unary
+
+UNITS = np.eye(4)
+UNIT_NAMES = ("1", "i", "j", "k")
+# Row m is the involution about unit m. Involution m followed by n is involution m XOR n.
+INVOLUTION_SIGNS = np.array([[1.0, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
+CONJUGATE_SIGNS = np.array([1.0, -1, -1, -1])
+_SIGNS = dict(zip(UNIT_NAMES, INVOLUTION_SIGNS, strict=True))
+
+
+@inlined
+def is_zero(q: Four) -> bool:
+    return q[0] == 0 and q[1] == 0 and q[2] == 0 and q[3] == 0
+
+
+@kernel
+def _multiply(p: Array, q: Array, out: Array) -> bool:
+    along_p, along_q = stride(p, 4), stride(q, 4)
+    for row in range(len(out) // 4):
+        put(out, 4 * row, product(four(p, along_p * row), four(q, along_q * row)))
+    return False
+
+
+def multiply(p: ArrayLike, q: ArrayLike) -> Array:
+    """The Hamilton product p q."""
+    return binary(_multiply, as_quaternions(p, "p"), as_quaternions(q, "q"))
+
+
+@kernel
+def _change_signs(q: Array, signs: Array, out: Array) -> bool:
+    a, b, c, d = four(signs, 0)
+    for row in range(len(out) // 4):
+        w, x, y, z = four(q, 4 * row)
+        put(out, 4 * row, (a * w, b * x, c * y, d * z))
+    return False
+
+
+def conjugate(q: ArrayLike) -> Array:
+    """q*: the vector part negated."""
+    return binary(_change_signs, as_quaternions(q, "q"), CONJUGATE_SIGNS)
+
+
+def involution(q: ArrayLike, unit: str) -> Array:
+    """q^unit = -unit q unit for the unit "i", "j" or "k" (Jahanchahi (4)); "1" gives q."""
+    return binary(_change_signs, as_quaternions(q, "q"), _SIGNS[one_of(unit, "unit", _SIGNS)])
+
+
+@kernel
+def _norm(q: Array, out: Array) -> bool:
+    for row in range(len(out)):
+        out[row] = length(four(q, 4 * row))
+    return False
+
+
+def norm(q: ArrayLike) -> Array:
+    """|q|, with the last axis removed. It neither overflows nor underflows on the way."""
+    array = as_quaternions(q, "q")
+    return unary(_norm, array, array.shape[:-1])[()]
+
+
+@kernel
+def _inverse(q: Array, out: Array) -> bool:
+    for row in range(len(out) // 4):
+        if is_zero(four(q, 4 * row)):
+            return True
+        put(out, 4 * row, reciprocal(four(q, 4 * row)))
+    return False
+
+
+def inverse(q: ArrayLike) -> Array:
+    """q^-1 = q* / |q|^2."""
+    array = as_quaternions(q, "q")
+    return unary(_inverse, array, array.shape)
+
+
+@inlined
+def _rotate(q: Array, by: Array, out: Array, width: int) -> bool:
+    along_q, along_by = stride(q, width), stride(by, 4)
+    for row in range(len(out) // width):
+        if is_zero(four(by, along_by * row)):
+            return True
+        out[width * row] = q[along_q * row]  # a scalar part stays as it is
+        put(out, width * (row + 1) - 3, turned(three(q, along_q * row + width - 3), four(by, along_by * row)))
+    return False
+
+
+@kernel
+def _rotate_vectors(q: Array, by: Array, out: Array) -> bool:
+    return _rotate(q, by, out, 3)
+
+
+@kernel
+def _rotate_quaternions(q: Array, by: Array, out: Array) -> bool:
+    return _rotate(q, by, out, 4)
+
+
+def rotate(q: ArrayLike, by: ArrayLike) -> Array:
+    """by q by^-1: Xu's q^mu, Jahanchahi (2). `q` may also hold 3-D vectors, and keeps its width."""
+    vectors = in_named_order(q, "q")
+    if vectors.shape[-1:] == (3,):
+        return binary(_rotate_vectors, vectors, as_quaternions(by, "by"))
+    return binary(_rotate_quaternions, as_quaternions(vectors, "q"), as_quaternions(by, "by"))

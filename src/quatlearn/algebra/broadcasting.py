@@ -1,0 +1,68 @@
+"""The way from arrays that broadcast to a kernel that loops over flat ones, at little cost for a single quaternion.
+
+A loop takes its operands and then its output, and returns whether it met a zero that it could not invert.
+"""
+
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from quatlearn._core.checks import Array
+from quatlearn._core.compiling import inlined
+from quatlearn._core.threads import map_ahead
+from quatlearn.errors import InputError
+
+Loop = Callable[..., bool]
+PER_THREAD = 500_000  # numbers, below which starting a thread costs more than it saves
+_NO_INVERSE = "the quaternion 0 has no inverse"
+
+
+@inlined
+def stride(operand: Array, width: int) -> int:
+    """0 for a single operand, which serves every row."""
+    return width if len(operand) > width else 0
+
+
+def unary(loop: Loop, q: Array, shape: tuple[int, ...]) -> Array:
+    """`shape` is that of the result."""
+    out = np.empty(shape)
+    if loop(q.ravel(), out.ravel()) if q.size < 2 * PER_THREAD else _on_threads(loop, [q], out, q.size // 4):
+        raise InputError(_NO_INVERSE)
+    return out
+
+
+def binary(loop: Loop, a: Array, b: Array) -> Array:
+    """The result has the last axis of `a`."""
+    shape = a.shape
+    if shape != b.shape and b.ndim > 1:
+        a, b, shape = _aligned(a, b)
+    out = np.empty(shape)
+    rows = out.size
+    if loop(a.ravel(), b.ravel(), out.ravel()) if rows < 2 * PER_THREAD else _on_threads(loop, [a, b], out, rows // shape[-1]):
+        raise InputError(_NO_INVERSE)
+    return out
+
+
+def _aligned(a: Array, b: Array) -> tuple[Array, Array, tuple[int, ...]]:
+    if a.ndim == 1 or a.shape[:-1] == b.shape[:-1]:
+        return a, b, (*b.shape[:-1], a.shape[-1])
+    try:
+        rows = np.broadcast_shapes(a.shape[:-1], b.shape[:-1])
+    except ValueError:
+        raise InputError(f"the shapes {a.shape} and {b.shape} do not broadcast") from None
+    return _spread(a, rows), _spread(b, rows), (*rows, a.shape[-1])
+
+
+def _spread(operand: Array, rows: tuple[int, ...]) -> Array:
+    if operand.shape[:-1] == rows or operand.size == operand.shape[-1]:
+        return operand
+    return np.broadcast_to(operand, (*rows, operand.shape[-1])).copy()
+
+
+def _on_threads(loop: Loop, operands: list[Array], out: Array, rows: int) -> bool:
+    threads = max(min(numba.config.NUMBA_NUM_THREADS, 4 * rows // PER_THREAD, 8), 1)  # type: ignore[attr-defined]
+    tables = [operand.reshape(-1, operand.shape[-1]) for operand in operands] + [out.reshape(rows, -1)]
+    pieces = [np.array_split(table, threads) if len(table) > 1 else [table] * threads for table in tables]
+    calls = ([piece.ravel() for piece in own] for own in zip(*pieces, strict=True))
+    return any(list(map_ahead(lambda arguments: loop(*arguments), calls, threads)))
