@@ -14,16 +14,7 @@ from numpy.testing import assert_allclose
 import quatlearn as ql
 from quatlearn.cli.workflow.live import LiveForecast
 from quatlearn.cli.workflow.request import Request
-
-
-class Trickle(io.BufferedIOBase):
-    """A pipe that hands over one piece a read."""
-
-    def __init__(self, pieces):
-        self.pieces = iter(pieces)
-
-    def read1(self, size):
-        return next(self.pieces, "").encode()
+from tests.io.samples import Trickle
 
 
 def live(pieces, **options):
@@ -51,7 +42,7 @@ def test_a_loggers_preamble_and_its_faults_line_by_line():
     lines += [f'"2025-01-01 00:00:{row:02}",{row},{row},{ {5: "1.2.3", 6: -9999}.get(row, 0.5) },0' for row in range(9)]
     table, remarks = live([*(line + "\r\n" for line in lines), '"2025-01-01 00:'])
     assert table["Ux"].tolist() == list(range(9)) and (table["Uy"] == 0.5).all()
-    assert "line 9" in " ".join(remarks) and "cut off" in remarks[-1]
+    assert "line 9" in " ".join(remarks) and "cut off" in remarks[-2]
 
 
 def test_a_decimal_comma_that_the_first_row_does_not_show():

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.io import savemat, wavfile
 
 import quatlearn as ql
-from quatlearn.io import archives
+from quatlearn.io import source
 from tests.io.samples import NAMES, VALUES, lines, write
 
 COMPONENTS = dict(zip(NAMES, VALUES.T, strict=True))
@@ -83,7 +83,7 @@ def test_without_the_extra_the_message_gives_the_command(tmp_path, monkeypatch):
 
 
 def test_an_archive_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(archives, "FREE", 2**20)
+    monkeypatch.setattr(source, "FREE", 2**20)
     content = b"1,2,3\n" * 4_000_000
     zipped(tmp_path / "a.zip", data=content)
     for path in (tmp_path / "a.zip", write(tmp_path, gzip.compress(content))):

@@ -1,14 +1,15 @@
 import gzip
 import json
 import re
+import warnings
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quatlearn as ql
-from quatlearn.io import text
-from tests.io.samples import NAMES, VALUES, lines, write
+from quatlearn.io.text import tables
+from tests.io.samples import NAMES, VALUES, assert_pipe_agrees, lines, write
 
 pytestmark = pytest.mark.filterwarnings("error::quatlearn.ReadWarning")
 
@@ -53,6 +54,11 @@ SPELLINGS = {
     "text columns": [f"tag,{HEADER},note", *(f'DATA,{row},"ok, {n % 2 * "so, so"}"' for n, row in enumerate(ROWS))],
     "ragged notes": [HEADER + ",event", *(row + ",start" * (n == 7) for n, row in enumerate(ROWS))],
     "newest first": [HEADER, *ROWS[::-1]],
+    "quoted line breaks": [
+        HEADER + ",note",
+        *(row + (',"a\nb, ""c""\n"' if n in (0, 30, 59) else ",d") for n, row in enumerate(ROWS)),
+    ],
+    "a unit and dashes below": [HEADER, "s,-,-,-", *ROWS],
     "closing zeros": [*CLEAN, "0,0,0,0"],
 }
 
@@ -63,6 +69,74 @@ def test_every_spelling_reads_like_the_clean_file(tmp_path, name, columns):
     recording = ql.read(write(tmp_path, SPELLINGS[name]), columns)
     assert_allclose(recording.values, VALUES, rtol=1e-14)
     assert recording.rate == pytest.approx(10)
+
+
+@pytest.mark.parametrize("name", sorted(SPELLINGS.keys() - {"gzip"}))
+def test_a_pipe_agrees_with_the_file(tmp_path, name):
+    needs_the_end = name in ("newest first", "closing zeros", "UTF-16")
+    assert_pipe_agrees(write(tmp_path, SPELLINGS[name]), NAMES, not needs_the_end)
+
+
+def test_without_a_time_a_row_of_separators_is_a_missing_sample(tmp_path):
+    rows = [row.partition(",")[2] for row in CLEAN]
+    path = write(tmp_path, [rows[0], ",,", *rows[1:20], ",,", ",,", *rows[22:], ",,"])
+    expected = VALUES.copy()
+    expected[19:21] = np.nan
+    assert_array_equal(ql.read(path).values, expected)
+    assert_pipe_agrees(path)
+
+
+@pytest.mark.parametrize("header", [["1,2,4"], ["1,2,4", "V,V,V"], ["Scope", "10,20,30"]])
+def test_channel_numbers_are_names(tmp_path, header):
+    recording = ql.read(write(tmp_path, header + [row.partition(",")[2] for row in ROWS]), ["0", "1", "2"])
+    assert_array_equal(recording.values, VALUES)
+    assert recording.columns[0].startswith("channel")
+
+
+@pytest.mark.parametrize("first_look", [400, 2**18])
+@pytest.mark.parametrize("between", [[], ["", "Second probe", ""]])
+def test_a_second_table_is_not_added_to_the_first(tmp_path, monkeypatch, first_look, between):
+    monkeypatch.setattr(tables, "HEAD", first_look)
+    path = write(tmp_path, [*CLEAN, *between, "time,Bx,By,Bz", *lines(number=lambda v: str(2 * v))[1:]])
+    with pytest.warns(ql.ReadWarning, match="another table from line 62"):
+        assert_array_equal(ql.read(path).values, VALUES)
+    assert_array_equal(ql.read(path, ["Bx", "By", "Bz"]).values, 2 * VALUES)
+    assert_array_equal(ql.read(path, member="2").values, 2 * VALUES)
+
+
+@pytest.mark.parametrize(("name", "labels"), [("sensor", ["ACC", "GYR"]), ("who", ["1", "2"])])
+def test_interleaved_sensors_need_a_choice(tmp_path, name, labels):
+    rows = [
+        f"{label},{row}"
+        for pair in zip(ROWS, lines(number=lambda v: str(2 * v))[1:], strict=True)
+        for label, row in zip(labels, pair, strict=True)
+    ]
+    path = write(tmp_path, [f"{name},{HEADER}", *rows])
+    with pytest.raises(ql.InputError, match=f"several sensors.*{', '.join(labels)}"):
+        ql.read(path)
+    recording = ql.read(path, member=labels[1])
+    assert_array_equal(recording.values, 2 * VALUES)
+    assert recording.rate == pytest.approx(10)
+
+
+@pytest.mark.parametrize(
+    ("preamble", "rate"),
+    [
+        ("Sample rate: 50.0Hz", 50),
+        ("Device: A,OutputRate: 60,Profile: General", 60),
+        ("--- Export at 30 Hz ---", 30),
+        ("Sampling frequency [kHz];2,5", 2500),
+        ("Sample Interval,4.0e-04", 2500),
+        ("# sampling period = 20 ms", 50),
+        ("Start,Increment\n0,2.0E-04", 5000),
+        ("Baud rate: 9600", None),
+        ("Line frequency: 50 Hz", None),
+        ("Sample time: 10:20:30", None),
+        ("Frame rate: variable", None),
+    ],
+)
+def test_a_stated_rate(tmp_path, preamble, rate):
+    assert ql.read(write(tmp_path, [preamble, *(row.partition(",")[2] for row in CLEAN)])).rate == pytest.approx(rate)
 
 
 @pytest.mark.parametrize("first", [[], ["0,1,2,3"], ["# just a title"]])
@@ -100,8 +174,8 @@ def test_nines_among_raw_counts_are_readings(tmp_path, rng):
 )
 def test_a_damaged_row_is_a_gap_with_its_line_number(tmp_path, monkeypatch, small_blocks, line, missing):
     if small_blocks:
-        monkeypatch.setattr(text, "HEAD", 400)
-        monkeypatch.setattr(text, "_BLOCK", 97)
+        monkeypatch.setattr(tables, "HEAD", 400)
+        monkeypatch.setattr(tables, "BLOCK", 97)
     with pytest.warns(ql.ReadWarning, match="line 50"):
         values = ql.read(write(tmp_path, with_line(50, line))).values
     assert np.isnan(values[48]).sum() == missing
@@ -160,3 +234,26 @@ def test_real_files_read_as_their_manifest_says(data):
         assert_allclose(recording.values[[0, -1]], np.array([entry["first"], entry["last"]], float))
         if recording.rate and "rate_hz" in entry:
             assert recording.rate == pytest.approx(entry["rate_hz"], rel=0.02)
+
+
+def test_the_made_up_cases_read_right_from_a_file_and_a_pipe(data):
+    for case in json.loads((data / "cases" / "cases.json").read_text("utf-8")):
+        path = data / "cases" / case["file"]
+        if "refuse_with" in case:
+            with pytest.raises(ql.InputError, match=f": (?s:.*){case['refuse_with']}"):
+                ql.read(path, case["columns"])
+            continue
+        with warnings.catch_warnings(action="ignore"):
+            recording = ql.read(path, case["columns"])
+        assert_allclose(recording.values[[0, -1]], [case["first"], case["last"]], atol=1e-5)
+        assert len(recording.values) == case["rows"] and (recording.rate or 0) == pytest.approx(
+            case["rate_hz"] or 0, rel=0.02
+        )
+        if path.suffix in (".csv", ".txt", ".tsv", ".trc", ".bvh", ".jsonl"):
+            assert_pipe_agrees(path, case["columns"], trickles=False)
+
+
+def test_real_texts_read_alike_from_a_pipe(data):
+    for entry in json.loads((data / "manifest.json").read_text("utf-8")):
+        if entry["file"].startswith("formats"):
+            assert_pipe_agrees(data / entry["file"], entry.get("column_indices", entry["columns"]), trickles=False)

@@ -6,13 +6,13 @@ from collections.abc import Callable
 
 _SYMBOL = (
     r"[kmuµμnh]?(?:s|sec|m|g|t|v|pa|hz|mol|rad)|deg(?:rees?)?\.? ?[cf]?|°[cf]?|[ckag%]|mg|gauss|dps|rpm|ppm"
-    r"|(?:milli|micro|nano)?seconds?|min|counts?|lsb|ts|rn|a\.u\.|-|w|mm|cm"
+    r"|(?:milli|micro|nano)?seconds?|min|counts?|lsb|ts|rn|a\.u\.|-|w|mm|cm|n|volts?|amps?|sequence"
 )
 UNIT = re.compile(rf"[(\[].*[)\]]|(?:{_SYMBOL})(?:(?:[/*· ](?:{_SYMBOL}))?(?:\^?-?\d|[²³])?)*", re.I)
 _BRACKETED = re.compile(r"\s*[(\[]((?!\d+[)\]])[^()\[\]]*)[)\]]\s*$")
 
 # Axis letters in the order (w,) x, y, z. Earlier families claim their columns first.
-_LETTERS = ("wxyz", "sxyz", "xyz", "uvw", "hez", "hdz", "ned", "enu", "enz", "abc")
+_LETTERS = ("wxyz", "sxyz", "xyz", "uvw", "hez", "ned", "enu", "enz", "abc")
 _DIGITS = ("0123", "1234", "012", "123")
 _SONIC_TEMPERATURE = re.compile(r"(?:^|[\W_])(?:ts|t[\W_]?son(?:ic)?|sonic[\W_]?temp\w*|sos)(?:$|[\W_])")
 _SCALAR = re.compile(r"(?:^|[\W_\d])(?:scalar|real|re)(?:$|[\W_])")
@@ -29,14 +29,19 @@ def plain(name: str) -> str:
     return " ".join(name.casefold().split())
 
 
-def _by_pattern(names: dict[int, str], axes: str, pattern: Callable[[str], str]) -> dict[str, dict[str, int]]:
-    """Names that differ in one character only, as {pattern: {character: position}}."""
-    groups: dict[str, dict[str, int]] = defaultdict(dict)
+def _by_pattern(names: dict[int, str], axes: str, pattern: Callable[[str], str]) -> list[tuple[str, dict[str, int]]]:
+    """Names that differ in one character only, as (pattern, {character: position}).
+
+    A character that comes again begins another group, so that X, Y, Z, X, Y, Z, W are two.
+    """
+    groups: dict[str, list[dict[str, int]]] = defaultdict(lambda: [{}])
     for position, name in names.items():
         for at, character in enumerate(name):
             if character in axes:
-                groups[pattern(f"{name[:at]}*{name[at + 1 :]}")].setdefault(character, position)
-    return groups
+                own = groups[pattern(f"{name[:at]}*{name[at + 1 :]}")]
+                own += [{}] * (character in own[-1])
+                own[-1][character] = position
+    return [(stem, group) for stem, own in groups.items() for group in own]
 
 
 def lettered_vectors(names: list[str]) -> list[list[int]]:
@@ -46,25 +51,24 @@ def lettered_vectors(names: list[str]) -> list[list[int]]:
     # The second round overlooks channel numbers, as in "Aux 1 - U", "Aux 2 - V".
     for pattern in (str, lambda text: re.sub(r"\d+", "#", text)):
         for axes in _LETTERS:
-            for stem, group in _by_pattern(free, axes + "t", pattern).items():
+            for stem, group in _by_pattern(free, axes + "t" + "de" * (axes == "abc"), pattern):
                 vector = [group.get(axis, -1) for axis in axes]
-                if not set(vector) <= set(free) or (
-                    axes == "abc" and {"d", "e"} & set(_by_pattern(free, "de", pattern)[stem])
-                ):
+                if not free.keys() >= set(vector) or (axes == "abc" and {"d", "e"} & set(group)):
                     continue
                 if axes == "uvw" or (axes == "xyz" and stem.strip("*_ ") == "u"):  # wind
                     heat = [position for position, name in free.items() if _SONIC_TEMPERATURE.search(name)]
                     heat = heat or ([group["t"]] if group.get("t", -1) > max(vector) else [])
                     vector += sorted(heat, key=lambda position: abs(position - vector[-1]))[:1]
                 vectors.append(vector)
-                free = {position: name for position, name in free.items() if position not in vector}
+                for position in vector:
+                    del free[position]
     return sorted(vectors, key=min)
 
 
 def numbered_vectors(names: list[str]) -> list[list[int]]:
     """The same for three or four names like q0 q1 q2 q3 or sonic(1) sonic(2) sonic(3)."""
     named = {position: plain(split_unit(name)[0]) for position, name in enumerate(names) if not name.isdigit()}
-    groups = _by_pattern(named, "0123456789", str).values()
+    groups = (group for _, group in _by_pattern(named, "0123456789", str))
     return [[group[digit] for digit in sorted(group)] for group in groups if "".join(sorted(group)) in _DIGITS]
 
 
@@ -72,7 +76,7 @@ def quaternion_order(names: list[str]) -> list[int] | None:
     """The positions of w, x, y, z among four names, or None if the names do not tell."""
     bare = [plain(split_unit(name)[0]) for name in names]
     for axes in ("wxyz", "sxyz", "rijk", "wijk", "0123"):
-        for group in _by_pattern({at: name for at, name in enumerate(bare) if not name.isdigit()}, axes, str).values():
+        for _, group in _by_pattern({at: name for at, name in enumerate(bare) if not name.isdigit()}, axes, str):
             if len(set(group.values())) == 4:
                 return [group[axis] for axis in axes]
     scalars = [position for position, name in enumerate(bare) if _SCALAR.search(name)]

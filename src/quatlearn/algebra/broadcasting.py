@@ -39,7 +39,11 @@ def binary(loop: Loop, a: Array, b: Array) -> Array:
         a, b, shape = _aligned(a, b)
     out = np.empty(shape)
     rows = out.size
-    if loop(a.ravel(), b.ravel(), out.ravel()) if rows < 2 * PER_THREAD else _on_threads(loop, [a, b], out, rows // shape[-1]):
+    if (
+        loop(a.ravel(), b.ravel(), out.ravel())
+        if rows < 2 * PER_THREAD
+        else _on_threads(loop, [a, b], out, rows // shape[-1])
+    ):
         raise InputError(_NO_INVERSE)
     return out
 

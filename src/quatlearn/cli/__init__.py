@@ -6,6 +6,7 @@ import typer
 
 from quatlearn import __version__
 from quatlearn.cli.console import user_errors
+from quatlearn.cli.fill import fill
 from quatlearn.cli.filter import filter_
 from quatlearn.cli.forecast import demo, forecast
 from quatlearn.cli.inspect import inspect
@@ -13,7 +14,7 @@ from quatlearn.cli.reproduce import reproduce
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-for command in (demo, inspect, forecast, filter_, reproduce):
+for command in (demo, inspect, forecast, filter_, fill, reproduce):
     app.command(command.__name__.rstrip("_"))(user_errors(command))
 
 
@@ -27,7 +28,7 @@ def _show_version(wanted: bool) -> None:
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Forecast and filter 3-D and 4-D signals."""
+    """Forecast, clean and fill 3-D and 4-D signals."""
 
 
 def main() -> None:

@@ -1,6 +1,8 @@
 """How commands talk: results on standard output; remarks, progress and errors on standard error."""
 
 import functools
+import io
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -89,6 +91,9 @@ def user_errors(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def guarded(*args: Any, **kwargs: Any) -> None:
+        for stream in (sys.stdout, sys.stderr):  # a console may lack a letter of a column's name
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
         try:
             with stoppable():
                 command(*args, **kwargs)

@@ -56,8 +56,9 @@ def filter_(
     from quatlearn.cli.workflow.filtering import filter_file
     from quatlearn.cli.workflow.request import Request
     from quatlearn.io import models
+    from quatlearn.io.source import Options
 
-    reading = options.reading(sheet, member, decimal, dayfirst, rate)
+    reading = Options(sheet, member, decimal, dayfirst, rate)
     sides = Request(inputs, reading=reading), Request(targets)
     for side in sides:
         side.check()

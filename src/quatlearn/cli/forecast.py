@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,6 +18,7 @@ from quatlearn.io.output import atomic_write, check_outputs
 
 if TYPE_CHECKING:
     from quatlearn.cli.workflow.forecast_log import ForecastLog
+    from quatlearn.cli.workflow.poses import PoseOutcome
     from quatlearn.cli.workflow.request import Request
     from quatlearn.cli.workflow.single import Outcome
 
@@ -32,7 +34,7 @@ def forecast(
         list[Path], Argument(help="A recording; several, or a folder; or - for a pipe.", show_default=False)
     ],
     columns: Annotated[
-        list[str] | None, Option(help="Names or positions: Ux,Uy,Uz,Ts. Repeat for more sensors.")
+        list[str] | None, Option(help="Columns (Ux,Uy,Uz,Ts), markers, sensors, or all. May be repeated.")
     ] = None,
     inputs: Annotated[
         list[str] | None, Option(help="Columns that are known and may help, but are not forecast.")
@@ -57,10 +59,12 @@ def forecast(
 ) -> None:
     """Forecast a signal, and score the forecast against simpler models."""
     from quatlearn.cli.workflow.request import Request
+    from quatlearn.io.source import Options
 
-    reading = options.reading(sheet, member, decimal, dayfirst, rate)
-    request = Request(columns or [], horizon or [], scalar or [], orientation, reading, inputs or [])
+    reading = Options(sheet, member, decimal, dayfirst, rate)
+    request = Request(columns or [], horizon or [], scalar or [], orientation, reading, inputs or [], True)
     request.check()
+    request = _for_model(request, resume) if resume else request
     if files == [Path("-")]:
         _refuse("a pipe", report=report, json=as_json, scheduler=scheduler)
         check_outputs([out, save], [resume if resume != save else None, Path("/dev/stdin")])
@@ -105,6 +109,17 @@ def demo(
     _single(work, "Saito's circuit", _log(out, None), report, None, as_json)
 
 
+def _for_model(request: "Request", resume: Path) -> "Request":
+    """A saved model goes on as the kind that it is."""
+    from quatlearn.forecast.poses import PosePredictor
+    from quatlearn.io.models import load_with_context
+
+    model, context = load_with_context(resume)
+    if not isinstance(model, PosePredictor):
+        return replace(request, may_be_pose=False)
+    return replace(request, horizons=request.horizons or [f"{ahead:.9f}s" for ahead in context.get("aheads", [0.05])])
+
+
 def _log(out: Path | None, resume: Path | None) -> "ForecastLog | None":
     from quatlearn.cli.workflow.forecast_log import ForecastLog
 
@@ -118,14 +133,14 @@ def _refuse(mode: str, **given: Any) -> None:
 
 
 def _single(
-    work: Callable[[Report], "Outcome"],
+    work: Callable[[Report], "Outcome | PoseOutcome"],
     title: str,
     log: "ForecastLog | None",
     report: Path | None,
     save: Path | None,
     as_json: bool,
 ) -> None:
-    from quatlearn.cli.report import tables
+    from quatlearn.cli.workflow.single import Outcome, finite
 
     with progress() as tell:
         outcome = work(tell)
@@ -143,8 +158,26 @@ def _single(
     for note in outcome.notes:
         remark(note)
     if as_json:
-        print(json.dumps(outcome.summary(), indent=2, allow_nan=False))
-        return
+        print(json.dumps(finite(outcome.summary()), indent=2, allow_nan=False))
+    elif isinstance(outcome, Outcome):
+        _show(outcome, title)
+    else:
+        _show_poses(outcome, title)
+
+
+def _show_poses(outcome: "PoseOutcome", title: str) -> None:
+    from quatlearn.cli.report import poses
+
+    say(f"{title}: {len(outcome.seconds):,} poses")
+    for index in range(len(outcome.errors)):
+        say(f"\n{poses.heading(outcome, index)}\n")
+        show_table(*poses.scores(outcome, index), text_columns=2)
+        say(f"\n{poses.verdict(outcome, index)}")
+
+
+def _show(outcome: "Outcome", title: str) -> None:
+    from quatlearn.cli.report import tables
+
     say(f"{title}: {len(outcome.rows):,} rows of {', '.join(outcome.carried.channels.forecast_names)}")
     for index, comparison in enumerate(outcome.comparisons):
         say(f"\n{tables.heading(outcome, index)}\n")
@@ -164,10 +197,9 @@ def _live(request: "Request", out: Path | None, save: Path | None, resume: Path 
     from quatlearn.cli.workflow.live import LiveForecast
 
     with compile_notice():
-        live = LiveForecast(sys.stdin.buffer, request, resume, remark)  # type: ignore[arg-type]
+        live = LiveForecast(sys.stdin.buffer, request, resume, remark)
         with Checkpoints(live.carried, save, remark).running() if save else nullcontext():
             live.run(_log(out, resume) or sys.stdout)
-        remark(live.carried.set_aside())
 
 
 def _many(files: list[Path], request: "Request", out: Path, jobs: int, scheduler: str | None, as_json: bool) -> None:
@@ -181,7 +213,7 @@ def _many(files: list[Path], request: "Request", out: Path, jobs: int, scheduler
     scores = [
         name
         for name in table
-        if name.endswith(("_gain_db", "_rmse", "_degrees", "_p99")) or name in ("rows", "horizon")
+        if name.endswith(("_gain_db", "_rmse", "_degrees", "_distance", "_p99")) or name in ("rows", "horizon")
     ]
     table = table.assign(**{name: pd.to_numeric(table[name], errors="coerce") for name in scores})
     failed = len(table) - len(done)

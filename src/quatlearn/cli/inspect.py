@@ -17,13 +17,15 @@ def inspect(
 ) -> None:
     """Show what is understood of a file, and the command that forecasts it."""
     from quatlearn.cli.workflow.inspection import inspect_file
+    from quatlearn.io.source import Options
 
-    found = inspect_file(file, options.reading(sheet, member, decimal, dayfirst, rate))
+    found = inspect_file(file, Options(sheet, member, decimal, dayfirst, rate))
     if as_json:
         print(json.dumps(found, indent=2))
         return
     say(f"{file}: {found['rows']:,} rows, {len(found['columns'])} columns")
-    say(f"Rate: {found['rate_hz']:.5g} Hz" if found["rate_hz"] else "Rate: unknown")
+    doubt = ", by a guess at the unit of the times" * found["rate_is_guessed"]
+    say(f"Rate: {found['rate_hz']:.5g} Hz{doubt}" if found["rate_hz"] else "Rate: unknown")
     if found["time"]:
         say(f"Time: {found['time'][0]} to {found['time'][1]}")
         say(f"Gaps: {found['gaps']:,}, with {found['dropped_rows']:,} dropped rows")
@@ -40,6 +42,7 @@ def inspect(
     say("")
     rows = [
         [
+            vector["name"],
             ", ".join(vector["columns"]),
             "orientation" if vector["orientation"] else f"{len(vector['columns'])}-D",
             f"{vector['missing']:,}",
@@ -48,5 +51,5 @@ def inspect(
         ]
         for vector in found["vectors"]
     ]
-    show_table(["vector", "kind", "missing", "sign flips", "improperness"], rows, text_columns=2)
+    show_table(["sensor", "columns", "kind", "missing", "sign flips", "improperness"], rows, text_columns=3)
     say(f"\nNext:\n  {found['command']}")

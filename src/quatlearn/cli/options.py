@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -10,7 +10,10 @@ _READING = "Reading the file"
 File = Annotated[Path, Argument(help="A recording, as it was saved.", show_default=False)]
 AsJson = Annotated[bool, Option("--json", help="Print JSON alone on standard output.")]
 Sheet = Annotated[str | None, Option(help="The sheet of a workbook.", rich_help_panel=_READING)]
-Member = Annotated[str | None, Option(help="The file inside a zip archive.", rich_help_panel=_READING)]
+Member = Annotated[
+    str | None,
+    Option(help="The file in a zip archive, the table in a file, or the sensor in a table.", rich_help_panel=_READING),
+]
 Decimal = Annotated[str | None, Option(help="The decimal mark, '.' or ',', if in doubt.", rich_help_panel=_READING)]
 DayFirst = Annotated[
     bool | None,
@@ -19,10 +22,3 @@ DayFirst = Annotated[
 Rate = Annotated[
     float | None, Option(help="Samples a second, in place of what the file says.", rich_help_panel=_READING)
 ]
-
-
-def reading(
-    sheet: str | None, member: str | None, decimal: str | None, dayfirst: bool | None, rate: float | None
-) -> dict[str, Any]:
-    """The options as arguments of `read`."""
-    return {"sheet": sheet, "member": member, "decimal": decimal, "dayfirst": dayfirst, "rate": rate}

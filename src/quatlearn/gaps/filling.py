@@ -19,7 +19,7 @@ LARGEST = 1e100
 class Filled(NamedTuple):
     """A table with its gaps filled, and for each sensor the RMS error to expect in a filled row.
 
-    The errors are those in trial gaps of the same lengths. They are NaN for a sensor with no gap, or no room for trials.
+    The errors are those in trial gaps of the same lengths. They are NaN if there is no gap, or no room for trials.
     """
 
     values: Array
@@ -36,7 +36,7 @@ def fill(signal: Any, gyro: ArrayLike | None = None, rate: float | None = None) 
     Args:
         signal: (n,), (n, k), (n, sensors, k), a DataFrame or a dict of these, evenly sampled. The result is an array
             of that shape, or a dict of them.
-        gyro: (n, 3) in rad/s on the axes of the signal's vectors, such as a magnetometer's, or of its orientation's body.
+        gyro: (n, 3) in rad/s on the axes of the signal's vectors, such as a magnetometer's, or of its body.
         rate: Samples a second, which `gyro` needs.
     """
     form, values = flatten(signal, "signal")
@@ -67,12 +67,14 @@ def fill_table(
     for index, found in zip(wanted, blends(rivals, [live[index] for index in wanted]), strict=True):
         sensor = live[index]
         rows = np.flatnonzero(is_missing[:, sensor].any(axis=1))
-        kinds, own = np.unique(kinds_of(is_missing[:, sensor])[rows], return_inverse=True)
-        chosen = [found[min(found, key=lambda other: abs(other - kind))] if found else UNTRIED for kind in kinds.tolist()]
+        kinds, places = np.unique(kinds_of(is_missing[:, sensor])[rows], return_inverse=True)
+        chosen = [
+            found[min(found, key=lambda other: abs(other - kind))] if found else UNTRIED for kind in kinds.tolist()
+        ]
         weights, errors = np.array([blend.weights for blend in chosen]), np.array([blend[1:] for blend in chosen])
-        filled = np.einsum("rw,wrk->rk", weights[own], rivals.of(sensor, rows, weights.any(axis=0)))
+        filled = np.einsum("rw,wrk->rk", weights[places], rivals.of(sensor, rows, weights.any(axis=0)))
         result.values[rows[:, None], sensor] = frames[index].restore(rows, filled)
-        result.errors[index], result.line_errors[index] = np.sqrt(errors[own].mean(axis=0))
+        result.errors[index], result.line_errors[index] = np.sqrt(errors[places].mean(axis=0))
     return result
 
 

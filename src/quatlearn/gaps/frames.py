@@ -1,10 +1,10 @@
-"""Ways of looking at a sensor in which it is smooth: unflipped, unwrapped, or in the frame that a gyroscope holds still."""
+"""Views in which a sensor is smooth: unflipped, unwrapped, or in the frame that a gyroscope holds still."""
 
 import numpy as np
 
 from quatlearn._core.checks import Array
 from quatlearn.algebra import conjugate, multiply, rotate, unflip
-from quatlearn.gaps.runs import across
+from quatlearn.gaps.runs import across, gappy
 from quatlearn.stream.angles import ROUGHEST, ROUNDING
 from quatlearn.stream.orientation import LOOSE, nominal_length
 
@@ -71,7 +71,7 @@ class HeldStill:
 
     def __init__(self, values: Array, turns: Array, rate: float) -> None:
         self.turns, self.offset = turns, np.zeros(values.shape[1])
-        known, span = ~np.isnan(values).any(axis=1), max(min(round(0.2 * rate), len(values) // 8), 1)
+        known, span = ~gappy(values), max(min(round(0.2 * rate), len(values) // 8), 1)
         pairs = np.flatnonzero(known[:-span] & known[span:])
         pairs = pairs[:: len(pairs) // MOST_PAIRS + 1]
         fits = [self._fit(values, pairs, span, delay * rate) for delay in DELAYS] if len(pairs) > 8 else []

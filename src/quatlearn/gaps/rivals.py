@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from quatlearn.gaps.smoother import smooth
 
 # Each takes one sensor (n, k). The first is the straight line.
 ALONE = [*(partial(across, curve=curve) for curve in CURVES), *(partial(smooth, lags=lags) for lags in (4, 16, 48))]
-HELD_STILL = [across, partial(across, curve="spline"), partial(smooth, lags=24)]
+HELD_STILL: list[Callable[[Array], Array]] = [across, partial(across, curve="spline"), partial(smooth, lags=24)]
 JOINT_LAGS, MAX_JOINT = 16, 13  # all channels in one autoregression, if they are no more than this
 SIZES = [*[1] * len(ALONE), analogues.WAYS, 1, companions.WAYS, len(HELD_STILL)]  # of each family of fillings
 WILD = 100  # times a channel's range: a filling so far from the line has failed
@@ -42,7 +43,7 @@ class Rivals:
         held = HeldStill(own, self.turns, self.rate)
         return [held.restore(rows, way(held.values)[rows]) for way in HELD_STILL]
 
-    def of(self, sensor: list[int], rows: Array, needed: Array) -> Array:
+    def of(self, sensor: list[int], rows: Array, needed: Any) -> Array:
         """(COUNT, rows, k). The first is a straight line, and so is any that is not `needed` or has no answer."""
         own, is_joint = self.values[:, sensor], len(sensor) < self.values.shape[1] <= MAX_JOINT
         families: list[Callable[[], Array | Sequence[Array] | None]] = [

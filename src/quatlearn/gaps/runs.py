@@ -1,6 +1,7 @@
 """Gaps as runs of rows, and curves across them."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.interpolate import CubicSpline, PchipInterpolator
 
 from quatlearn._core.checks import Array
@@ -9,17 +10,22 @@ CURVES = ("line", "spline", "pchip")
 _NEAR = 12  # observed samples on each side of a gap; a spline feels the next one by a part in ten million
 
 
-def runs(is_missing: Array) -> tuple[Array, Array]:
+def gappy(values: Array) -> Array:
+    """For each row, whether a cell is missing."""
+    return np.asarray(np.isnan(values).any(axis=1))
+
+
+def runs(is_missing: ArrayLike) -> tuple[Array, Array]:
     """The first row of each run of True, and the row after its last."""
     edges = np.flatnonzero(np.diff(is_missing, prepend=False, append=False))
     return edges[::2], edges[1::2]
 
 
-def run_lengths(is_missing: Array) -> Array:
+def run_lengths(is_missing: ArrayLike) -> Array:
     """For each row, the length of the run that it lies in, or 0."""
     starts, ends = runs(is_missing)
-    lengths = np.zeros(len(is_missing), np.int64)
-    lengths[is_missing] = np.repeat(ends - starts, ends - starts)
+    lengths = np.zeros(np.shape(is_missing), np.int64)
+    lengths[np.asarray(is_missing)] = np.repeat(ends - starts, ends - starts)
     return lengths
 
 

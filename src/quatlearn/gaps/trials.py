@@ -11,7 +11,7 @@ from quatlearn._core.checks import Array
 from quatlearn.gaps.rivals import COUNT, Rivals
 from quatlearn.gaps.runs import CURVES, run_lengths, runs
 
-BOUNDS = (2, 4, 8, 16, 32, 64, 256)  # gaps are of one kind if their lengths lie between the same two
+BOUNDS = np.array([2, 4, 8, 16, 32, 64, 256])  # gaps are of one kind if their lengths lie between the same two
 TRIALS, FEWEST = 500, 16  # of each kind, over all sensors; and for each sensor
 MOST_ROUNDS = 12
 SHARE = 0.12  # of a record that one round cuts; more would leave the rivals less to learn from than they will have
@@ -45,9 +45,9 @@ def _stretches(count: int) -> Array:
 def _cut(
     is_missing: Array, sensor: list[int], seen: Array, gaps: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Copies of real gaps (start, end), each with all else that was missing in it. Returns them, and each row's trial."""
+    """Copies of real gaps (start, end), with all else that was missing in them; and the trial of each row."""
     cut, numbers, is_taken = np.zeros_like(seen), np.zeros(len(seen), np.int64), np.zeros(len(seen), bool)
-    is_own_missing, left = ~seen[:, sensor].all(axis=1), SHARE * len(seen)
+    is_own_missing, left = np.asarray(~seen[:, sensor].all(axis=1)), SHARE * len(seen)
     for number, (start, end) in enumerate(gaps.tolist(), 1):
         length = min(end - start, len(seen) // 4)
         places = rng.integers(1, max(len(seen) - length, 2), 8).tolist()
@@ -87,7 +87,7 @@ def _trials(real: Rivals, sensor: list[int], wanted: int, rng: np.random.Generat
 
 
 def _products(trials: list[Array]) -> Array:
-    """Of the rivals' errors, for an average trial. A small channel counts for more than its size, a wild trial for less."""
+    """Of the rivals' errors, for an average trial. No large channel or wild trial decides alone."""
     scales = np.sqrt(np.square(np.concatenate(trials, axis=1)).mean(axis=1).min(axis=0))
     scales = np.sqrt(np.maximum(scales / (scales.max() or 1.0), 1e-6)) * (scales.max() or 1.0)
     each = np.array([flat @ flat.T for flat in ((trial / scales).reshape(COUNT, -1) for trial in trials)])

@@ -1,19 +1,15 @@
-"""gzip and zip, within a limit on what they may unpack to."""
+"""gzip and zip, within the limit on what they may unpack to."""
 
+import csv
 import gzip
 import struct
 import zipfile
 import zlib
-from pathlib import Path
 from typing import IO, cast
 
 from quatlearn.errors import InputError
+from quatlearn.io.source import Source
 
-# Recordings shrink about fivefold. An archive may unpack to FREE bytes, or to RATIO times its size.
-FREE, RATIO = 2**28, 100
-_TOO_LARGE = (
-    f"it unpacks past the limit of {FREE >> 20} MiB and {RATIO} times its size; if that is right, unpack it first"
-)
 # What the libraries raise on a broken file.
 DAMAGE = (
     ValueError,
@@ -25,37 +21,34 @@ DAMAGE = (
     NotImplementedError,
     RuntimeError,
     UserWarning,
+    OverflowError,
+    csv.Error,
     zipfile.BadZipFile,
     zlib.error,
     struct.error,
 )
 
 
-def check_zip(archive: zipfile.ZipFile) -> None:
-    """zipfile holds each member to its stated size, so the statements can be trusted."""
-    members = archive.infolist()
-    if sum(m.file_size for m in members) > max(FREE, RATIO * sum(m.compress_size for m in members)):
-        raise InputError(_TOO_LARGE)
-
-
-def unpack_gzip(packed: IO[bytes]) -> IO[bytes]:
+def unpack_gzip(source: Source) -> IO[bytes]:
     """gzip states no usable size, so the stream is measured first. That is quick beside parsing it."""
-    stream = gzip.GzipFile(fileobj=packed)
+    stream = gzip.GzipFile(fileobj=source.stream)
     while stream.read(2**22):
-        if stream.tell() > max(FREE, RATIO * packed.tell()):
-            raise InputError(_TOO_LARGE)
+        source.check_size(stream.tell())
     stream.seek(0)
     return cast(IO[bytes], stream)
 
 
-def choose_member(archive: zipfile.ZipFile, wanted: str | None) -> zipfile.ZipInfo:
-    """The named member, or the one that dwarfs the others, as a .ghg's data does its metadata."""
-    files = [m for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
-    if not files:
+def members_of(archive: zipfile.ZipFile) -> list[str]:
+    names = [m.filename for m in archive.infolist() if not m.is_dir() and not m.filename.startswith("__MACOSX/")]
+    if not names:
         raise InputError("the archive is empty")
-    largest = max(member.file_size for member in files)
-    likely = [m for m in files if m.file_size >= largest / 10 and not m.filename.endswith("metadata")]
-    chosen = likely if wanted is None else [m for m in files if wanted in (m.filename, Path(m.filename).name)]
-    if len(chosen) != 1:
-        raise InputError(f"choose one of its files with --member: {', '.join(m.filename for m in chosen or files)}")
-    return chosen[0]
+    return names
+
+
+def likely_members(archive: zipfile.ZipFile) -> list[str]:
+    """Those that dwarf the others. A LI-COR .ghg names its own: the data whose name begins all the others'."""
+    sizes = {name: archive.getinfo(name).file_size for name in members_of(archive)}
+    if described := [name for name in sizes if name.endswith(".data") and name[:-4] + "metadata" in sizes]:
+        return [name for name in described if len(name) == min(map(len, described))]
+    sizes = {name: size for name, size in sizes.items() if not name.lower().endswith(("metadata", ".cfg"))} or sizes
+    return [name for name, size in sizes.items() if size >= max(sizes.values()) / 10]

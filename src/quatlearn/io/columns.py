@@ -2,23 +2,18 @@
 
 import csv
 import io
-import itertools
 import re
 import shlex
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 
-import numpy as np
-
-from quatlearn._core.names import lettered_vectors, numbered_vectors, plain, split_unit
+from quatlearn._core.names import plain, split_unit
 from quatlearn.errors import InputError
-from quatlearn.io.table import Notes, Table
-from quatlearn.io.timing import TIME_NAME
+from quatlearn.io.sensors import find_vectors, name_sensors, named_vectors, possible_components, sole_vector
+from quatlearn.io.table import Notes, Table, cell_text
 
-_NO_COMPONENT = re.compile(
-    r"(?:^|[\W_])(?:abs(?:olute)?|magnitude|norm|total|resultant|record|counter|count|index|frame|packet"
-    r"|seq(?:uence)?|sample|id|year|month|day|doy|hour|minute|status|flags?|diag\w*)(?:$|[\W_])"
-)
+ALL = "all"
+_MOST_LISTED = 100
 
 
 def parse_columns(text: str) -> list[str]:
@@ -56,75 +51,65 @@ def find_column(names: Sequence[str], wanted: str | int) -> int:
     return int(wanted)
 
 
-def _is_index(values: np.ndarray, leading: bool) -> bool:
-    """Whether a column counts up, as a counter or a time does."""
-    steps = np.diff(values[~np.isnan(values)])
-    if len(steps) < 2 or np.mean(steps > 0) < 0.98:
-        return False
-    return bool(
-        (values % 1 == 0).all() or (np.abs(steps / np.median(steps) - 1) < (0.3 if leading else 1e-6)).mean() > 0.7
+def _sensors_called(table: Table, wanted: str) -> list[list[int]]:
+    """A sensor by its name, also without its subject; or all whose names begin with the word."""
+    sensors, word = name_sensors(table, named_vectors(table)), plain(wanted)
+    escaped = re.escape(word)
+    for pattern in (escaped, rf".*[:.]{escaped}", rf"(?:.*[:.])?{escaped}(?:[\W_].*|pos.*|rot.*)"):
+        if found := [own for name, own in sensors.items() if re.fullmatch(pattern, plain(name))]:
+            return found
+    return find_vectors(table) if word == ALL else []
+
+
+def find_groups(table: Table, words: Iterable[str | int]) -> list[list[int]]:
+    """A list of positions for each sensor that is named, and one for each run of single columns."""
+    groups, is_open = list[list[int]](), False
+    for word in words:
+        try:
+            position = find_column(table.names, word)
+        except InputError:
+            if not (sensors := _sensors_called(table, word) if isinstance(word, str) else []):
+                raise
+            groups, is_open = groups + sensors, False
+        else:
+            groups, is_open = [*groups[: len(groups) - is_open], [*(groups[-1] if is_open else []), position]], True
+    return groups
+
+
+def default_columns(table: Table, notes: Notes) -> list[int]:
+    vectors = find_vectors(table)
+    if chosen := sole_vector(vectors):
+        notes.add(f"Took the columns {', '.join(selector(table, chosen))}; --columns chooses others.")
+        return chosen
+    if vectors:
+        sensors = list(name_sensors(table, vectors).items())[:_MOST_LISTED]
+        options = [
+            [name] if table.owners and table.owners[own[0]] == name else selector(table, own) for name, own in sensors
+        ]
+        listed = "".join(f"\n  {as_option(names)}" for names in options)
+        raise InputError(f"it holds several vectors; choose one, or all with --columns {ALL}:{listed}")
+    usable = ", ".join(selector(table, possible_components(table))[:_MOST_LISTED]) or "none"
+    raise InputError(
+        f"no vector that varies is evident; choose the columns with --columns. The candidates are: {usable}"
     )
 
 
-def possible_components(table: Table) -> list[int]:
-    """The numeric columns that hold something and are no time, counter or magnitude."""
-    values = {position: table.preview[position].to_numpy(float) for position in table.numeric}
-    kept = [
-        position
-        for position, column in values.items()
-        if not TIME_NAME.search(plain(split_unit(table.names[position])[0]))
-        and not _NO_COMPONENT.search(plain(table.names[position]))
-        and not (np.isnan(column).all() or _is_index(column, position == 0))
-    ]
-    varying = [position for position in kept if np.nanmin(values[position]) < np.nanmax(values[position])]
-    kept = varying if varying and len(table.preview) >= 20 else kept
-    for magnitude in kept if len(kept) in (4, 5) else []:
-        for others in itertools.combinations(set(kept) - {magnitude}, 3):
-            length = np.sqrt(sum(values[position] ** 2 for position in others))
-            mismatch = np.abs(length - values[magnitude])
-            if np.isfinite(mismatch).any() and np.nanmedian(mismatch) < 0.01 * np.nanstd(length):
-                return [position for position in kept if position != magnitude]
-    return kept
-
-
-def find_vectors(table: Table) -> list[list[int]]:
-    """The likely vectors, each as positions in the order of its components."""
-    numeric, possible = set(table.numeric), possible_components(table)
-    names = [name if position in numeric else "" for position, name in enumerate(table.names)]
-    vectors = lettered_vectors(names) or [v for v in numbered_vectors(names) if set(v) <= set(possible)]
-    # One or two columns must be all there is beside the time, and show more than a line of a preamble would.
-    is_whole = len(table.names) <= len(possible) + 1 and (len(table.preview) >= 3 or table.names[0] != "0")
-    return vectors or ([possible] if len(possible) in (3, 4) or (len(possible) in (1, 2) and is_whole) else [])
-
-
-def sole_vector(vectors: list[list[int]]) -> list[int] | None:
-    """The only vector, or else the only one of four components: an orientation, or wind with temperature."""
-    leading = [vector for vector in vectors if len(vector) == 4] or vectors
-    return leading[0] if len(leading) == 1 else None
+def check_columns(table: Table, chosen: list[int]) -> list[int]:
+    if not chosen:
+        raise InputError("no columns are named")
+    numeric, seen = set(table.numeric), set()
+    for position in chosen:
+        if position in seen:
+            raise InputError(f"{table.label(position)} is asked for twice")
+        if position not in numeric:
+            example, place = cell_text(table.preview[position].iloc[0]), f"{table.place} {table.preview.index[0]}"
+            raise InputError(f"{table.label(position)} holds text such as {example!r} ({place}), not numbers")
+        seen.add(position)
+    return chosen
 
 
 def choose_columns(table: Table, columns: Sequence[str | int] | str | None, notes: Notes) -> list[int]:
     if columns is None:
-        vectors = find_vectors(table)
-        if chosen := sole_vector(vectors):
-            notes.add(f"Took the columns {', '.join(selector(table, chosen))}; --columns chooses others.")
-            return chosen
-        if vectors:
-            options = "".join(f"\n  {as_option(selector(table, vector))}" for vector in vectors)
-            raise InputError(f"it holds several vectors; choose one with{options}")
-        usable = ", ".join(selector(table, possible_components(table))[:100]) or "none"
-        raise InputError(f"no vector is evident; choose the columns with --columns. The candidates are: {usable}")
-    chosen = [
-        find_column(table.names, name) for name in (parse_columns(columns) if isinstance(columns, str) else columns)
-    ]
-    if not chosen:
-        raise InputError("no columns are named")
-    for position in chosen:
-        if chosen.count(position) > 1:
-            raise InputError(f"{table.label(position)} is asked for twice")
-        if position not in table.numeric:
-            example = table.preview[position].iloc[0]
-            place = f"{table.place} {table.preview.index[0]}"
-            text = example.decode(errors="replace") if isinstance(example, bytes) else str(example)
-            raise InputError(f"{table.label(position)} holds text such as {text!r} ({place}), not numbers")
-    return chosen
+        return default_columns(table, notes)
+    groups = find_groups(table, parse_columns(columns) if isinstance(columns, str) else columns)
+    return check_columns(table, [position for group in groups for position in group])

@@ -1,67 +1,58 @@
-"""Opening a file as a table. The format is told by the content, never by the name."""
+"""A stream of bytes, with what a format may need to know about it."""
 
-import io
-import zipfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
+from typing import IO
 
 from quatlearn.errors import InputError
-from quatlearn.io import binary
-from quatlearn.io.archives import DAMAGE, check_zip, choose_member, unpack_gzip
-from quatlearn.io.output import PathLike
-from quatlearn.io.table import Notes, Table
-from quatlearn.io.text import HEAD, read_text
 
-_READERS = {
-    b"\x93NUMPY": binary.read_numpy,
-    b"MATLAB 5": binary.read_matlab,
-    b"MATLAB 7.3": binary.read_hdf5,
-    b"\x89HDF": binary.read_hdf5,
-    b"RIFF": binary.read_wav,
-    b"RF64": binary.read_wav,
-    b"PAR1": binary.read_parquet,
-}
+# Recordings shrink about fivefold. A file may unpack to FREE bytes, or to RATIO times its size.
+FREE, RATIO = 2**28, 100
 
 
-def _head(stream: IO[bytes]) -> bytes:
-    head = stream.read(HEAD)
-    stream.seek(0)
-    return head
+@dataclass(frozen=True)
+class Options:
+    """Those of `read`."""
+
+    sheet: str | int | None = None
+    member: str | None = None
+    decimal: str | None = None
+    dayfirst: bool | None = None
+    rate: float | None = None
 
 
-def _open(stack: ExitStack, stream: IO[bytes], notes: Notes, options: dict[str, Any]) -> Table:
-    if _head(stream).startswith(b"\x1f\x8b"):
-        stream = stack.enter_context(unpack_gzip(stream))
-    elif _head(stream).startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        archive = stack.enter_context(zipfile.ZipFile(stream))
-        check_zip(archive)
-        names = archive.namelist()
-        stream.seek(0)
-        if "xl/workbook.xml" in names:
-            return read_text(binary.workbook_as_text(stream, options["sheet"]), notes, options["decimal"])
-        if names and all(name.endswith(".npy") for name in names):
-            return binary.read_numpy(stream)
-        stream = stack.enter_context(archive.open(choose_member(archive, options["member"])))
-    head = _head(stream)
-    for magic, reader in _READERS.items():
-        if head.startswith(magic):
-            return reader(stream)
-    return read_text(stream, notes, options["decimal"])
+@dataclass(frozen=True)
+class Source:
+    stream: IO[bytes]
+    options: Options
+    name: str = ""
+    stored: int = 0  # the bytes that it takes on the disk, inside any archive
+    beside: Callable[[str], IO[bytes] | None] = lambda suffix: None  # opens the file of this name and another suffix
+
+    def head(self, size: int = 2**16) -> bytes:
+        head = self.stream.read(size)
+        self.stream.seek(0)
+        return head
+
+    def check_size(self, unpacked: float) -> None:
+        """Call this with what a file declares, before memory is taken for it."""
+        check_unpacked(unpacked, self.stored)
 
 
-@contextmanager
-def open_table(path: PathLike, notes: Notes, **options: Any) -> Iterator[Table]:
-    """Any failure inside, also while the rows load, becomes one `InputError` that names the file."""
-    with ExitStack() as stack:
-        try:
-            stream: IO[bytes] = stack.enter_context(Path(path).open("rb"))
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
-        try:
-            yield _open(stack, stream if stream.seekable() else io.BytesIO(stream.read()), notes, options)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-        except DAMAGE as error:
-            raise InputError(f"{path} is damaged, or a kind of file that is not supported: {error}") from error
+def check_unpacked(unpacked: float, stored: int) -> None:
+    if unpacked > max(FREE, RATIO * stored):
+        raise InputError(
+            f"it unpacks past the limit of {FREE >> 20} MiB and {RATIO} times its size; "
+            "if that is right, unpack it first, or save it without compression"
+        )
+
+
+def extra(module: str, what: str) -> ModuleType:
+    """A library of the formats extra."""
+    try:
+        return import_module(module)
+    except ImportError:
+        remedy = 'in the checkout, run: pip install ".[formats]"'
+        raise InputError(f"{what} needs {module.partition('.')[0]} from the formats extra; {remedy}") from None

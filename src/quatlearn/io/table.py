@@ -1,11 +1,24 @@
-"""What every file format is reduced to: named columns that can be loaded."""
+"""What every file format is reduced to: named columns, whose rows come in frames."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import pandas as pd
 
+from quatlearn.errors import InputError
+
 PREVIEW_ROWS = 1000
+MAX_COLUMNS = 10_000
+
+# The columns that are wanted for each purpose, such as "signal", in groups.
+Roles = dict[str, list[list[int]]]
+
+
+def positions_of(roles: Roles) -> list[int]:
+    """Each once, in the order given."""
+    return list(dict.fromkeys(position for groups in roles.values() for group in groups for position in group))
 
 
 @dataclass
@@ -22,6 +35,21 @@ class Notes:
         self.lines.append(text)
         self.warnings.append(text)
 
+    def absorb(self, other: "Notes") -> None:
+        self.lines += other.lines
+        self.warnings += other.warnings
+
+
+@dataclass
+class Order:
+    """What a reader wants of a table's rows."""
+
+    positions: list[int]
+    notes: Notes
+    keeps_blanks: bool = False  # a row of separators between two others is a missing sample
+    is_live: bool = False  # a bad value is reported and passed over, since the rows before it are already gone
+    is_last: bool = True  # the table sets this with each frame
+
 
 @dataclass
 class Table:
@@ -31,17 +59,42 @@ class Table:
         names: One for each column; its position, as text, where the file gives none.
         units: From a row of units, or empty.
         preview: The first rows of all columns. Those that hold numbers have a numeric type.
-        load: Reads all rows of the columns at the given positions, as typed in `preview`.
+        frames: Reads the rows of the columns that are ordered, as typed in `preview`.
         rate: Samples a second, where the file states that.
         place: What the index counts, "line" or "row".
+        owners: For each column, the marker or the variable that it belongs to; or none at all.
+        title: What `member` may call this table, in a file of several.
+        is_rate_vague: Whether `rate` might be some other frequency, such as that of the mains.
+        is_provisional: Whether more of a pipe may yet show another layout.
+        notes: On the layout.
     """
 
     names: list[str]
     units: list[str]
     preview: pd.DataFrame
-    load: Callable[[list[int]], pd.DataFrame]
+    frames: Callable[[Order], Iterator[pd.DataFrame]]
     rate: float | None = None
     place: str = "line"
+    owners: list[str] = field(default_factory=list)
+    title: str = ""
+    is_rate_vague: bool = False
+    is_provisional: bool = False
+    notes: Notes = field(default_factory=Notes)
+
+    @classmethod
+    def of(cls, names: Sequence[str], columns: Sequence[Any], units: Sequence[str] = (), **others: Any) -> Self:
+        """From columns that are in memory."""
+        frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
+        if frame.empty:
+            raise InputError("it holds no rows of numbers")
+        return cls(
+            list(names),
+            list(units) or [""] * len(names),
+            frame.head(PREVIEW_ROWS),
+            lambda order: iter([frame[order.positions]]),
+            place="row",
+            **others,
+        )
 
     @property
     def numeric(self) -> list[int]:
@@ -50,6 +103,25 @@ class Table:
     def label(self, position: int) -> str:
         """A column's name for a message."""
         return repr(self.names[position]) if self.names[position] != str(position) else f"column {position}"
+
+    def derived(self, sources: Callable[[int], Sequence[int]], derive: Callable[[pd.DataFrame], pd.DataFrame]) -> Self:
+        """The table as `derive` changes each frame. `sources` tells which columns it needs for one of the result's."""
+
+        def frames(order: Order) -> Iterator[pd.DataFrame]:
+            wanted, order.positions = order.positions, sorted({at for own in order.positions for at in sources(own)})
+            return (derive(frame)[wanted] for frame in self.frames(order))
+
+        return replace(self, preview=derive(self.preview), frames=frames)
+
+
+def qualified(names: list[str], owners: list[str]) -> list[str]:
+    """A name that occurs twice gets its owner's before it."""
+    counts = Counter(names)
+    return [f"{owner} {name}".strip() if counts[name] > 1 else name for name, owner in zip(names, owners, strict=True)]
+
+
+def cell_text(cell: object) -> str:
+    return (cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)).strip()
 
 
 def some_places(place: str, numbers: list[int]) -> str:

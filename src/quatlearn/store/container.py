@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from quatlearn.errors import InputError
-from quatlearn.io.archives import check_zip
+from quatlearn.io.source import check_unpacked
 
 FORMAT, VERSION = "quatlearn model", 2
 
@@ -59,7 +59,7 @@ def write(tree: Any, stream: IO[bytes]) -> None:
 def read(path: Path) -> tuple[Any, int]:
     """The tree, and the version of its format."""
     with zipfile.ZipFile(path) as archive:
-        check_zip(archive)
+        check_unpacked(sum(member.file_size for member in archive.infolist()), path.stat().st_size)
         if "header.npy" not in archive.namelist():
             raise InputError("it is not a quatlearn model file")
     with np.load(path, allow_pickle=False) as members:

@@ -6,12 +6,12 @@ import numpy as np
 
 from quatlearn._core.chains import Stage
 from quatlearn._core.checks import Array
+from quatlearn._core.hamilton import dot
 from quatlearn._core.parts import Indices, Learnt, Matrix, Vector, Working
 from quatlearn.stream.angles import Angles, wrapped
 from quatlearn.stream.engine import Port
 from quatlearn.stream.layout import Sensor
 from quatlearn.stream.orientation import Orientation
-from quatlearn._core.hamilton import dot
 from quatlearn.stream.rings import at, place, ring
 
 

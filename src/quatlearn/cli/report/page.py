@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from quatlearn import __version__
-from quatlearn.cli.report import charts, tables
+from quatlearn.cli.report import charts, poses, tables
 from quatlearn.cli.report.figures import styled
+from quatlearn.cli.workflow.poses import PoseOutcome
 from quatlearn.cli.workflow.single import Outcome, Progress
 from quatlearn.forecast.comparison import Comparison
 
@@ -112,12 +113,21 @@ def _sensor(outcome: Outcome, sensor: int) -> list[str]:
     return parts
 
 
-def render(outcome: Outcome, title: str, progress: Progress) -> str:
+def _poses(outcome: PoseOutcome) -> list[str]:
+    parts = [
+        _tag("p", poses.verdict(outcome, 0), ' class="verdict"'),
+        _picture("Mean errors along the scored part", 4.0, poses.draw_errors, outcome),
+    ]
+    for index in range(len(outcome.errors)):
+        parts += [_tag("h2", poses.heading(outcome, index)), _table(poses.scores(outcome, index))]
+    return [*parts, _tag("h2", "Notes")]
+
+
+def _signal(outcome: Outcome, progress: Progress) -> list[str]:
     recording, first = outcome.recording, outcome.comparisons[0]
     rate = f" at {recording.rate:.4g} Hz" if recording.rate else ""
     leader, sensors = max(outcome.shares, key=outcome.shares.__getitem__), range(len(first.labels))
     parts = [
-        _tag("h1", f"Forecast of {title}"),
         _tag("p", tables.verdict(first), ' class="verdict"'),
         _picture("Each model's error beside that of persistence", 2.6, charts.draw_comparison, first),
         _tag(
@@ -135,7 +145,8 @@ def render(outcome: Outcome, title: str, progress: Progress) -> str:
         parts.append(
             _table(tables.scores(outcome, index, 0) if len(sensors) == 1 else tables.by_sensor(outcome, index))
         )
-    parts += [
+    return [
+        *parts,
         _tag("h2", "Other horizons"),
         _picture("The error at several horizons", 2.8, charts.draw_horizons, outcome, _sweep(outcome, progress)),
         _tag("h2", "Past the end of the record"),
@@ -144,7 +155,15 @@ def render(outcome: Outcome, title: str, progress: Progress) -> str:
         _tag("p", f"The largest share went to: {leader}. {_KINDS}"),
         _picture("Mean weight of each kind of expert", 2.4, charts.draw_shares, outcome.shares),
         _tag("h2", "Gaps and notes"),
-        *(_tag("p", text) for text in [_gaps(outcome), *outcome.notes]),
+        _tag("p", _gaps(outcome)),
+    ]
+
+
+def render(outcome: Outcome | PoseOutcome, title: str, progress: Progress) -> str:
+    parts = [
+        _tag("h1", f"Forecast of {title}"),
+        *(_signal(outcome, progress) if isinstance(outcome, Outcome) else _poses(outcome)),
+        *(_tag("p", text) for text in outcome.notes),
         _tag("footer", f"quatlearn {__version__}"),
     ]
     return _PAGE.format(title=escape(title), style=_STYLE, body="\n".join(parts))

@@ -1,19 +1,23 @@
 """Carrying a forecaster from one recording to the next."""
 
 import threading
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from quatlearn._core.checks import Array
+from quatlearn.cli.workflow.forecast_log import ForecastLog
+from quatlearn.cli.workflow.forecast_table import column_names, forecast_table
 from quatlearn.cli.workflow.request import Channels, Request
 from quatlearn.errors import InputError
 from quatlearn.forecast import Forecaster, Intervals
+from quatlearn.forecast.poses import PosePredictor
+from quatlearn.io.clock.finding import epoch_of
 from quatlearn.io.models import load_with_context, save
+from quatlearn.io.recording import Recording
 from quatlearn.io.table import Notes
-from quatlearn.io.timing import epoch_unit
 
 _LONGEST_GAP = 1000  # beyond the horizon; the forecaster has long since settled by then
 _TRUSTED_STEP = 10  # periods: a stamp further from its neighbour than this may be a stray one
@@ -26,7 +30,7 @@ def _dates(time: pd.Index | None) -> Array:
         return np.empty(0)
     if isinstance(time, pd.DatetimeIndex):
         return np.array([np.nan if pd.isna(stamp) else stamp.timestamp() for stamp in time])
-    return np.array([stamp * (epoch_unit(stamp) or np.nan) if time.dtype.kind in "iuf" else np.nan for stamp in time])
+    return np.array([epoch[1] if time.dtype.kind in "iuf" and (epoch := epoch_of(stamp)) else np.nan for stamp in time])
 
 
 def _last_date(dates: Array) -> float:
@@ -49,6 +53,7 @@ class Carried:
     earlier_set_aside: int = 0
     has_learnt: bool = False
     lock: threading.Lock = field(default_factory=threading.Lock)  # keeps a checkpoint from dividing a change
+    _has_begun: bool = False
     _stamps: Array = field(default_factory=lambda: np.empty(0))
 
     @property
@@ -63,6 +68,26 @@ class Carried:
         """From the chosen columns to arrays (rows, horizons, columns)."""
         results = self.forecaster.run_intervals(*self.channels.to_signals(values))
         return Intervals(*(self.channels.to_columns(part, len(values)) for part in results))
+
+    def column_names(self, has_time: bool) -> list[str]:
+        return column_names(self.channels, has_time)
+
+    def advance(self, recording: Recording, log: ForecastLog | None, notes: Notes) -> pd.DataFrame:
+        """Forecast from the next rows of a pipe."""
+        recording.require_one_rate("standard input: ")
+        time, dropped, parts = recording.time, recording.dropped, []
+        with self.lock:
+            if not self._has_begun:
+                self.next_origin = self.first_origin(self.follow(time, notes), log.next_origin if log else 0)
+            origins, cuts = self.next_origin + np.arange(len(dropped)) + dropped.cumsum(), np.flatnonzero(dropped)
+            self.rate, self._has_begun = recording.rate or self.rate, True
+            for gap, rows in zip([0, *dropped[cuts]], np.split(recording.values, cuts), strict=True):
+                self.skip(gap)
+                parts += [self.run(rows)] if len(rows) else []
+            forecasts = Intervals(*np.concatenate(parts, axis=1))
+            self.reach(time, int(origins[-1]) + 1)
+            self.has_learnt |= bool(np.isfinite(forecasts.lower).any())
+        return forecast_table(forecasts, self.channels, self.horizons, origins, time, recording.period)
 
     def skip(self, missing: int) -> None:
         if missing:
@@ -117,21 +142,26 @@ class Carried:
         save(self.forecaster, path, {"channels": asdict(self.channels), **about})
 
 
-def start(
-    request: Request, names: list[str], values: np.ndarray, rate: float | None, resume: Path | None, notes: Notes
-) -> Carried:
+def start(request: Request, recording: Recording, resume: Path | None, notes: Notes) -> Carried:
     """A new forecaster for these columns, or the saved one if it fits them."""
-    channels = request.channels(names, values[0])
+    channels, names, values, rate = request.channels(recording), recording.columns, recording.values, recording.rate
     if resume is None:
-        horizons = request.horizons_at(rate, notes)
+        horizons = request.horizons_at(recording, notes)
         horizon = horizons[0] if len(horizons) == 1 else horizons
         return Carried(Forecaster(horizon, request.orientation_for(channels, values)), channels, rate)
     model, context = load_with_context(resume)
+    if isinstance(model, PosePredictor):
+        raise InputError(f"{resume} predicts poses; give it a position with an orientation, and a horizon up to 1s")
     if not isinstance(model, Forecaster) or "channels" not in context:
         raise InputError(f"{resume} was not written by quatlearn forecast --save, so its columns are unknown")
     carried = Carried(model, Channels(**context["channels"]), rate or context["rate"], context["last_date"])
     carried.next_origin, carried.has_learnt = context["next_origin"], True
-    if carried.channels.names != names:
+    # A model knows a column without a name by its position, and a marker's by the axis alone, if the reader did then.
+    is_same = [
+        own == name or (own.isdigit() and not name.isdigit() and bool(recording.sensors)) or name.endswith(f" {own}")
+        for own, name in zip(carried.channels.names, names, strict=False)
+    ]
+    if len(carried.channels.names) != len(names) or not all(is_same):
         raise InputError(
             f"{resume} was trained on the columns {', '.join(carried.channels.names)}, not {', '.join(names)}"
         )
@@ -142,7 +172,11 @@ def start(
         raise InputError(
             f"{resume} groups these columns otherwise; give --columns, --inputs, --scalar and --orientation as before"
         )
-    if request.horizons and (horizons := request.horizons_at(carried.rate, notes)) != carried.horizons:
+    if (
+        request.horizons
+        and (horizons := request.horizons_at(recording if rate else replace(recording, rate=carried.rate), notes))
+        != carried.horizons
+    ):
         raise InputError(f"{resume} was trained for the horizon {model.horizon}, not {', '.join(map(str, horizons))}")
     if rate and context["rate"] and abs(rate / context["rate"] - 1) > 0.05:
         raise InputError(f"{resume} was trained at {context['rate']:.4g} Hz, but these rows come at {rate:.4g} Hz")

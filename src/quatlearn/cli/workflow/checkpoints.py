@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from quatlearn.cli.workflow.carry import Carried
+from quatlearn.cli.workflow.poses import CarriedPose
 from quatlearn.cli.workflow.stopping import undivided
 
 # Seconds between two saves. The wait is a tenth of the run so far, which spares the flash memory of a small logger.
@@ -14,7 +15,7 @@ SHORTEST_WAIT, LONGEST_WAIT = 2.0, 300.0
 
 
 class Checkpoints:
-    def __init__(self, carried: Carried, path: Path, remark: Callable[[str], None]) -> None:
+    def __init__(self, carried: Carried | CarriedPose, path: Path, remark: Callable[[str], None]) -> None:
         self._carried, self._path, self._remark = carried, path, remark
         self._saved, self._ended = carried.forecaster.samples_seen, threading.Event()
 

@@ -12,9 +12,10 @@ from quatlearn.cli.workflow.single import Progress
 from quatlearn.errors import InputError
 from quatlearn.filters import AdaptiveFilter, Canceller
 from quatlearn.filters.guarded import GuardedFilter
+from quatlearn.io.opening import Search
 from quatlearn.io.reader import read_with
 from quatlearn.io.recording import Recording
-from quatlearn.io.table import Notes, Table
+from quatlearn.io.table import Notes, Roles, Table
 
 
 @dataclass
@@ -50,11 +51,10 @@ class Filtered:
             return (10 * np.log10(powers.groupby(powers.index // stretch * stretch).mean())).reset_index(names="row")
 
 
-def _signal(recording: Recording, values: Array, places: list[int], side: Request) -> tuple[Array, list[int]]:
-    """(n, sensors, width), or flat channels if the widths differ; and the column behind each channel."""
-    groups = side.channels([recording.columns[at] for at in places], values[0, places]).sensors
-    order = [at for group in groups for at in group]
-    return values[:, places][:, groups if len(set(map(len, groups))) == 1 else order], order
+def _signal(values: Array, places: list[int], sensors: list[list[int]]) -> tuple[Array, list[int]]:
+    """(n, sensors, width), or flat channels if the widths differ; and the place of each channel among its side's."""
+    flat = [at for sensor in sensors for at in sensor]
+    return values[:, sensors if len(set(map(len, sensors))) == 1 else flat], [places.index(at) for at in flat]
 
 
 def filter_file(
@@ -67,18 +67,17 @@ def filter_file(
     rest: list[float] | None = None,
 ) -> Filtered:
     """`inputs` and `targets` name the columns, a list for each sensor. They may overlap."""
-    places: list[list[int]] = []
 
-    def choose(table: Table, notes: Notes) -> list[int]:
-        sides = [side.choose(table, notes) for side in (inputs, targets)]
-        chosen = list(dict.fromkeys(sides[0] + sides[1]))
-        places.extend([chosen.index(position) for position in side] for side in sides)
-        return chosen
+    def choose(table: Table, notes: Notes) -> Roles:
+        return {role: side.choose(table, notes)["signal"] for role, side in [("input", inputs), ("target", targets)]}
 
-    recording = read_with(path, choose, Notes(), **inputs.reading)
+    recording = read_with(path, Search(choose, True), inputs.reading, Notes()).distinct()
+    recording.require_one_rate(f"{path}: ")
     values, rows = recording.evenly_spaced(longest_gap=model.taps)
+    places = [[at for group in groups for at in group] for groups in recording.roles.values()]
     (x, _), (d, order) = (
-        _signal(recording, values, own, side) for own, side in zip(places, (inputs, targets), strict=True)
+        _signal(values, own, inputs.sensors(recording, groups))
+        for own, groups in zip(places, recording.roles.values(), strict=True)
     )
     # A canceller's own filter leaves the target's level in the residual.
     model = Canceller(rest, model).filter if isinstance(model, GuardedFilter) and keeps_level else model

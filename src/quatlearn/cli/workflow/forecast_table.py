@@ -8,6 +8,11 @@ from quatlearn.cli.workflow.request import Channels
 from quatlearn.forecast import Intervals
 
 
+def spelt_times(time: pd.Index) -> pd.Index:
+    """Times of day as a clock shows them. Others stay as they are."""
+    return (pd.Timestamp(0) + time).strftime("%H:%M:%S.%f") if isinstance(time, pd.TimedeltaIndex) else time
+
+
 def column_names(channels: Channels, has_time: bool) -> list[str]:
     leading = ["origin", "target", *["origin_time", "target_time"] * has_time]
     return leading + [name + suffix for suffix in ("", " lower", " upper") for name in channels.forecast_names]
@@ -29,12 +34,10 @@ def forecast_table(
     steps = np.tile(horizons, len(origins))
     table = {"origin": origins[source], "target": origins[source] + steps}
     if time is not None:
-        table["origin_time"] = time[source]
-        table["target_time"] = _target_times(time, period, origins, source, steps)
+        table["origin_time"] = spelt_times(time[source])
+        table["target_time"] = spelt_times(_target_times(time, period, origins, source, steps))
     numbers = np.hstack([part.reshape(len(source), -1) for part in forecasts])
     frame = pd.DataFrame(dict(enumerate([*table.values(), *numbers.T])))
-    for position in (2, 3) if isinstance(time, pd.TimedeltaIndex) else ():  # times of day
-        frame[position] = (pd.Timestamp(0) + frame[position]).dt.strftime("%H:%M:%S.%f")
     return frame.set_axis(column_names(channels, time is not None), axis=1)
 
 

@@ -1,24 +1,30 @@
 """What quatlearn understands of a file."""
 
 import shlex
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from quatlearn._core.checks import Array
 from quatlearn._core.names import split_unit
 from quatlearn.cli.workflow.request import DEFAULT_HORIZON, Request
 from quatlearn.errors import InputError
 from quatlearn.forecast.comparison import SPLIT, shortfall
-from quatlearn.io.columns import as_option, find_vectors, possible_components, selector, sole_vector
+from quatlearn.io.columns import as_option, selector
+from quatlearn.io.opening import Search
+from quatlearn.io.poses import find_pose
 from quatlearn.io.reader import read_with
-from quatlearn.io.table import Notes, Table
+from quatlearn.io.recording import Recording
+from quatlearn.io.sensors import find_vectors, name_sensors, possible_components, sole_vector
+from quatlearn.io.source import Options
+from quatlearn.io.table import Notes, Roles, Table
 from quatlearn.stats import improperness
 
 
-def _describe_vector(names: list[str], values: Array) -> dict[str, Any]:
-    channels = Request().channels(names, values[0])
+def _describe_vector(name: str, recording: Recording, places: list[int]) -> dict[str, Any]:
+    names, values = [recording.columns[at] for at in places], recording.values[:, places]
+    channels = Request().channels(replace(recording, columns=names, values=values, roles={}))
     prepared, signal = (
         channels.prepare(values, Request().orientation_for(channels, values)),
         values[:, channels.sensors[0]],
@@ -30,6 +36,7 @@ def _describe_vector(names: list[str], values: Array) -> dict[str, Any]:
     signal = prepared.continuous[:, channels.sensors[0]]
     signal = signal[~np.isnan(signal).any(axis=1)]
     return {
+        "name": name,
         "columns": names,
         "missing": int(np.isnan(values).sum()),
         "orientation": is_orientation,
@@ -38,23 +45,22 @@ def _describe_vector(names: list[str], values: Array) -> dict[str, Any]:
     }
 
 
-def _command(path: Path, names: list[str], values: Array, reading: dict[str, Any]) -> str:
-    words = ["quatlearn forecast", shlex.quote(str(path)), as_option(names)]
-    for option, value in reading.items():
+def _command(path: Path, names: list[str], horizon: str, reading: Options) -> str:
+    words = ["quatlearn forecast", shlex.quote(str(path)), *[as_option(names)] * bool(names)]
+    for option, value in asdict(reading).items():
         if value is not None:
             is_flag = option == "dayfirst"
             words.append(
                 f"--{'day' if value else 'month'}-first" if is_flag else f"--{option} {shlex.quote(str(value))}"
             )
-    fits = not shortfall(values, int(DEFAULT_HORIZON), int(SPLIT * len(values)))
-    return " ".join([*words, f"--horizon {DEFAULT_HORIZON if fits else 1}"])
+    return " ".join([*words, f"--horizon {horizon}"])
 
 
-def inspect_file(path: Path, reading: dict[str, Any]) -> dict[str, Any]:
+def inspect_file(path: Path, reading: Options) -> dict[str, Any]:
     """The columns, timing and likely vectors of a file, and the command that forecasts the likeliest."""
     found: dict[str, Any] = {}
 
-    def choose(table: Table, notes: Notes) -> list[int]:
+    def choose(table: Table, notes: Notes) -> Roles:
         vectors, possible = find_vectors(table), possible_components(table)
         if not vectors and len(possible) > 3:
             notes.add("The names show no vector. The first three columns that could be one are taken.")
@@ -63,15 +69,22 @@ def inspect_file(path: Path, reading: dict[str, Any]) -> dict[str, Any]:
         if not chosen:
             raise InputError("it holds no column of numbers")
         found.update(table=table, vectors=vectors, chosen=chosen)
-        return chosen
+        return {"signal": [chosen]}
 
-    recording = read_with(path, choose, Notes(), **reading)
+    recording = read_with(path, Search(choose, False), reading, Notes())
+    recording.require_one_rate(f"{path}: ")
     table, vectors = found["table"], found["vectors"]
 
-    def values_of(vector: list[int]) -> Array:
-        return recording.values[:, [found["chosen"].index(position) for position in vector]]
+    def places_of(vector: list[int]) -> list[int]:
+        return [found["chosen"].index(position) for position in vector]
 
-    likeliest = sole_vector(vectors) or next(iter(vectors), None)
+    likeliest, command = sole_vector(vectors) or next(iter(vectors), None), None
+    if find_pose(table, None) and recording.rate and not recording.is_rate_guessed:
+        command = _command(path, [], "50ms", reading)
+    elif likeliest:
+        values = recording.values[:, places_of(likeliest)]
+        fits = not shortfall(values, int(DEFAULT_HORIZON), int(SPLIT * len(values)))
+        command = _command(path, selector(table, likeliest), DEFAULT_HORIZON if fits else "1", reading)
     columns = [
         {"position": at, "name": name, "unit": table.units[at] or split_unit(name)[1], "numeric": at in table.numeric}
         for at, name in enumerate(table.names)
@@ -80,10 +93,13 @@ def inspect_file(path: Path, reading: dict[str, Any]) -> dict[str, Any]:
         "rows": len(recording.values),
         "columns": columns,
         "rate_hz": recording.rate,
+        "rate_is_guessed": recording.is_rate_guessed,
         "time": None if recording.time is None else [str(time) for time in recording.time.dropna()[[0, -1]]],
         "gaps": int(np.count_nonzero(recording.dropped)),
         "dropped_rows": int(recording.dropped.sum()),
-        "vectors": [_describe_vector([table.names[at] for at in vector], values_of(vector)) for vector in vectors],
+        "vectors": [
+            _describe_vector(name, recording, places_of(own)) for name, own in name_sensors(table, vectors).items()
+        ],
         "notes": recording.notes,
-        "command": likeliest and _command(path, selector(table, likeliest), values_of(likeliest), reading),
+        "command": command,
     }

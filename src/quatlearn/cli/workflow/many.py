@@ -12,10 +12,11 @@ from filelock import SoftFileLock, Timeout
 
 from quatlearn import __version__
 from quatlearn.cli.workflow.request import Request
-from quatlearn.cli.workflow.single import Progress, forecast_file
+from quatlearn.cli.workflow.single import Progress, finite, forecast_file
 from quatlearn.cli.workflow.stopping import undivided
 from quatlearn.errors import InputError
 from quatlearn.io.output import check_outputs, write_table
+from quatlearn.io.text.rows import EXACT
 
 Row = dict[str, Any]
 
@@ -37,7 +38,7 @@ def _failure(path: Path, error: BaseException) -> list[Row]:
 def summarise(path: Path, request: Request) -> list[Row]:
     """A row for each horizon. Whatever goes wrong with one file must not stop the others."""
     try:
-        fingerprint, summary = _fingerprint(path, request), forecast_file(path, request).summary()
+        fingerprint, summary = _fingerprint(path, request), finite(forecast_file(path, request).summary())
     except Exception as error:
         return _failure(path, error)
     about = {"file": str(path), "status": "done", "rows": summary["rows"], "columns": ",".join(summary["columns"])}
@@ -84,7 +85,7 @@ def _earlier_rows(out: Path) -> dict[str, list[Row]]:
         if not stream.readline(1000).startswith("file,status,"):
             raise InputError(f"{out} exists and is no summary of quatlearn's; choose another name for --out")
     kinds = {"rows": "Int64", "horizon": "Int64", "file": str, "columns": str, "notes": str, "fingerprint": str}
-    for row in pd.read_csv(out, dtype=kinds, float_precision="round_trip").to_dict("records"):
+    for row in pd.read_csv(out, dtype=kinds, **EXACT).to_dict("records"):
         rows.setdefault(row["file"], []).append(row)
     return rows
 

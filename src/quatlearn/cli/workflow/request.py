@@ -10,9 +10,14 @@ from quatlearn._core.checks import Array
 from quatlearn._core.names import quaternion_order
 from quatlearn.errors import InputError
 from quatlearn.forecast.forecaster import horizons_of
+from quatlearn.forecast.poses.outlet import REACH
 from quatlearn.forecast.preparation import Prepared, prepare
-from quatlearn.io.columns import choose_columns, find_column, parse_columns
-from quatlearn.io.table import Notes, Table
+from quatlearn.io.columns import check_columns, default_columns, find_column, find_groups, parse_columns
+from quatlearn.io.opening import Search
+from quatlearn.io.poses import find_gyro, find_pose
+from quatlearn.io.recording import Recording
+from quatlearn.io.source import Options
+from quatlearn.io.table import Notes, Roles, Table
 from quatlearn.stream.layout import Sensor, split_columns
 from quatlearn.stream.orientation import LOOSE
 
@@ -71,8 +76,9 @@ class Request:
     horizons: list[str] = field(default_factory=list)
     scalar: list[str] = field(default_factory=list)
     orientation: bool | None = None
-    reading: dict[str, Any] = field(default_factory=dict)  # the options of `read`
+    reading: Options = field(default_factory=Options)
     inputs: list[str] = field(default_factory=list)  # like `columns`
+    may_be_pose: bool = False  # whether a position with an orientation goes to the pose predictor
 
     def check(self) -> None:
         """Refuse what is wrong whatever the file."""
@@ -85,23 +91,41 @@ class Request:
     def _horizon_words(self) -> list[str]:
         return [word.strip() for text in self.horizons or [DEFAULT_HORIZON] for word in text.split(",")]
 
-    def choose(self, table: Table, notes: Notes) -> list[int]:
-        names, inputs = (
-            [name for text in side for name in parse_columns(text)] for side in (self.columns, self.inputs)
-        )
-        chosen = choose_columns(table, names or None, notes)
-        return choose_columns(table, [*chosen, *inputs], notes) if inputs else chosen
+    def seconds_ahead(self) -> list[float] | None:
+        """The horizons, if they are all times within the pose predictor's reach."""
+        seconds = [number * (unit or np.inf) for number, unit in map(_parse_horizon, self._horizon_words())]
+        return list(dict.fromkeys(seconds)) if all(0 < each <= REACH for each in seconds) else None
 
-    def horizons_at(self, rate: float | None, notes: Notes) -> list[int]:
+    @property
+    def search(self) -> Search:
+        return Search(self.choose, bool(self.columns))
+
+    def choose(self, table: Table, notes: Notes) -> Roles:
+        signal, inputs = (
+            [group for text in side for group in find_groups(table, parse_columns(text))]
+            for side in (self.columns, self.inputs)
+        )
+        if self.may_be_pose and self.seconds_ahead() and (pose := self._pose(table, signal, inputs)):
+            return pose
+        signal = signal or [default_columns(table, notes)]
+        check_columns(table, [position for group in signal + inputs for position in group])
+        return {"signal": signal, "inputs": inputs}
+
+    def _pose(self, table: Table, signal: list[list[int]], inputs: list[list[int]]) -> Roles | None:
+        gyro, scalars = find_gyro(table), [find_column(table.names, name) for name in self.scalar]
+        pose = find_pose(table, [position for group in signal for position in group] or None)
+        if not pose or self.orientation is False or inputs not in ([], [gyro]) or not set(scalars) <= set(pose[1]):
+            return None
+        orientation = pose[1] if not scalars else sorted(sorted(pose[1]), key=lambda at: at not in scalars)
+        return {"position": [pose[0]], "orientation": [orientation], "gyro": [gyro] if gyro else []}
+
+    def horizons_at(self, recording: Recording, notes: Notes) -> list[int]:
         """The horizons in samples."""
         horizons = []
         for word in self._horizon_words():
             number, unit = _parse_horizon(word)
             if unit:
-                if not rate:
-                    raise InputError(
-                        f"a horizon of {word} needs the sampling rate; give --rate, or a number of samples"
-                    )
+                rate = sure_rate(recording, f"a horizon of {word}", ", or a number of samples")
                 number = round(min(number * unit * rate, 1e18))
                 if number < 1:
                     raise InputError(f"a horizon of {word} is less than one sample at {rate:.4g} Hz; give a longer one")
@@ -109,19 +133,19 @@ class Request:
             horizons.append(int(number))
         return horizons_of(list(dict.fromkeys(horizons)))
 
-    def channels(self, names: list[str], first_row: Array) -> Channels:
-        """A list of more than four columns is split into sensors, and a quaternion's scalar is put first."""
-        scalars, sides = [find_column(names, name) for name in self.scalar], []
-        input_sizes = [len(parse_columns(text)) for text in self.inputs]
-        sizes = [len(parse_columns(text)) for text in self.columns] or [len(names) - sum(input_sizes)]
-        for listed in np.split(np.arange(len(names)), np.cumsum(sizes + input_sizes)[:-1]):
-            groups = [
-                listed[group].tolist() for group in split_columns([names[at] for at in listed], first_row[listed])
-            ]
-            sides.append([_scalar_first(group, names, scalars) for group in groups])
-        sensors, inputs = (
-            [group for side in own for group in side] for own in (sides[: len(sizes)], sides[len(sizes) :])
-        )
+    def sensors(self, recording: Recording, groups: list[list[int]], row: int = 0) -> list[list[int]]:
+        """A group of more than four columns is split into sensors, and a quaternion's scalar is put first."""
+        names, scalars = recording.columns, [find_column(recording.columns, name) for name in self.scalar]
+        return [
+            _scalar_first([group[at] for at in part], names, scalars)
+            for group in groups
+            for part in split_columns([names[at] for at in group], recording.values[row, group])
+        ]
+
+    def channels(self, recording: Recording) -> Channels:
+        names, roles = recording.columns, recording.roles or {"signal": [list(range(len(recording.columns)))]}
+        sensors, inputs = (self.sensors(recording, roles.get(role, [])) for role in ("signal", "inputs"))
+        scalars = [find_column(names, name) for name in self.scalar]
         if not set(scalars) <= {group[0] for group in sensors + inputs if len(group) == 4} or (
             self.orientation and 4 not in map(len, sensors)
         ):
@@ -138,6 +162,19 @@ class Request:
         is_named = self.scalar or all(quaternion_order([channels.names[at] for at in group]) for group in quaternions)
         is_sure = is_named and len(lengths) and (np.abs(lengths[0] - 1) < LOOSE).all() and off < LOOSE
         return self.orientation if self.orientation is not None else True if is_sure else "auto"
+
+
+def sure_rate(recording: Recording, purpose: str, or_else: str = "") -> float:
+    """The rate, for a result that depends on it."""
+    if recording.rate and not recording.is_rate_guessed:
+        return recording.rate
+    reason = f", and its times have no unit ({recording.rate:.4g} Hz is only a guess)" if recording.rate else ""
+    raise InputError(f"{purpose} needs the sampling rate{reason}; give --rate{or_else}")
+
+
+def radians_per_unit(unit: str) -> float | None:
+    """For a gyroscope's unit, if it is one that we know."""
+    return 1.0 if "rad" in unit.lower() else np.pi / 180 if re.match(r"(?i)deg|dps|°", unit) else None
 
 
 def _scalar_first(group: list[int], names: list[str], scalars: list[int]) -> list[int]:

@@ -14,6 +14,7 @@ from quatlearn._core.checks import Array
 from quatlearn.cli.workflow.carry import Carried, start
 from quatlearn.cli.workflow.forecast_log import ForecastLog
 from quatlearn.cli.workflow.forecast_table import column_names, forecast_table
+from quatlearn.cli.workflow.poses import PoseOutcome, predict_poses
 from quatlearn.cli.workflow.request import Request
 from quatlearn.errors import InputError
 from quatlearn.forecast import Forecaster, Intervals
@@ -29,12 +30,12 @@ Progress = Callable[[str, float], None]
 QUICK_MODELS = ["persistence", "constant_velocity", "var"]
 
 
-def _finite(value: Any) -> Any:
+def finite(value: Any) -> Any:
     """JSON has no NaN or infinity."""
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_finite(item) for item in value]
+        return [finite(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -104,7 +105,7 @@ class Outcome:
         about["inputs"], about["rate_hz"] = self.recording.columns[self.prepared.channels :], self.recording.rate
         about["orientation"] = any(self.prepared.is_orientation)
         about["set_aside"] = self.carried.forecaster.samples_set_aside - self.carried.earlier_set_aside
-        return _finite({**about, "notes": self.notes})
+        return {**about, "notes": self.notes}
 
 
 def _run_auto(
@@ -127,7 +128,7 @@ def forecast_recording(
     recording: Recording, request: Request, resume: Path | None, progress: Progress, log: ForecastLog | None = None
 ) -> Outcome:
     notes = Notes(list(recording.notes))
-    carried = start(request, recording.columns, recording.values, recording.rate, resume, notes)
+    carried = start(request, recording, resume, notes)
     signal, rows = recording.evenly_spaced(carried.longest_gap)
     first_target, channels = int(rows[int(SPLIT * len(rows))]), carried.channels
     if reason := shortfall(signal[:, : len(channels.forecast_names)], max(carried.horizons), first_target):
@@ -159,6 +160,10 @@ def forecast_file(
     resume: Path | None = None,
     progress: Progress = lambda stage, share: None,
     log: ForecastLog | None = None,
-) -> Outcome:
-    recording = read_with(path, request.choose, Notes(), **request.reading)
+) -> Outcome | PoseOutcome:
+    recording = read_with(path, request.search, request.reading, Notes()).distinct()
+    if "position" in recording.roles:
+        progress("Predicting the poses", 0.0)
+        return predict_poses(recording, request, resume, log)
+    recording.require_one_rate(f"{path}: ")
     return forecast_recording(recording, request, resume, progress, log)

@@ -1,6 +1,7 @@
 """The forecaster's stages as a pose predictor uses them: at a few horizons, between which the outlet interpolates."""
 
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -63,10 +64,12 @@ class Knots(Stage):
 
     def __init__(self, entrance: Entrance) -> None:
         self.entrance, self.horizons = entrance, np.array(KNOTS)
-        travel, *others = (track.intake.stream for track in (entrance.travel, entrance.turning, entrance.heading, entrance.gyro))
+        travel, *others = (
+            track.intake.stream for track in (entrance.travel, entrance.turning, entrance.heading, entrance.gyro)
+        )
         self.team = Team(others, range(3), [3] * 3, KNOTS[-1] + 1)
-        teams, travels, turns = {}, {}, {}
-        self.travel_panels, self.turn_panels = [], []
+        teams, travels, turns = (dict[str, Stage]() for _ in range(3))
+        self.travel_panels, self.turn_panels = list[int](), list[int]()
         for horizon in KNOTS:
             name, crew = f"ahead {horizon}", Crew(self.team.stream, horizon, JOINT, JOINT_MIX)
             teams[name], joint = crew.chain, Panel(self.team.stream, horizon, {"result": crew.last})
@@ -74,7 +77,7 @@ class Knots(Stage):
                 (travels, self.travel_panels, travel, partial(Steered, source=joint, entrance=entrance)),
                 (turns, self.turn_panels, others[0], partial(Borrowed, source=joint, start=0)),
             ]:
-                ensemble = Ensemble(stream, horizon, {**OWN, "team": borrowed}, "pose")
+                ensemble = Ensemble(stream, horizon, {**OWN, "team": cast(Recipe, borrowed)}, "pose")
                 chains[name] = ensemble.chain
                 panels.append(Panel(stream, horizon, {"result": ensemble.last}).address)
         self.teams, self.travels, self.turns = Chain(teams), Chain(travels), Chain(turns)

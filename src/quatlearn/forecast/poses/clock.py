@@ -31,7 +31,7 @@ class Clock(Part):
     intervals: Working[Vector]  # a ring
     noted: Working[int]
     delay: Working[float]  # of the last stamp, beyond the usual one, in seconds
-    speeds: Working[Matrix]  # the last step for each period, by each reading
+    speeds: Working[Matrix]  # the last, by each reading
     sizes: Working[Vector]  # of each sensor's steps
     rows: Scratch[int]  # the periods that the last interval spans, as a whole number
     span: Scratch[float]  # and as believed
@@ -91,7 +91,7 @@ class Clock(Part):
                 self.read(interval, reading)
                 change = power = 0.0
                 for c in range(3):
-                    old, new = self.speeds[reading, 3 * sensor + c], move[c] / self.span
+                    old, new = self.speeds[reading, 3 * sensor + c], move[c] / (self.span * self.period)
                     change, power = change + (new - old) ** 2, power + new**2 + old**2
                     self.speeds[reading, 3 * sensor + c] = new
                 self.roughness[reading] = MEMORY * self.roughness[reading] + weight * math.sqrt(change / (power + TINY))

@@ -29,7 +29,7 @@ from quatlearn.stream.orientation import Orientation
 from quatlearn.stream.rings import at, ring
 from quatlearn.stream.stream import SHORT_GAP, Stream
 
-# A pose that is repeated is an old one while no new one is due, and for some periods more if the body was moving briskly.
+# A pose that is repeated is an old one while no new one is due, and for some periods more in brisk motion.
 DUE, STALE = 0.6, 3.5
 BRISK = 0.5  # of the usual step
 LONGEST_GAP = 64  # rows that are filled in
@@ -43,11 +43,13 @@ class Track(Part):
     intake: Intake
     path: Working[Vector]
     speed: Working[Vector]  # the last step
+    believed: Working[Vector]  # the last before any that are in doubt
     missed_rows: Working[float]
     missed_span: Working[float]
 
     def __init__(self, grid: Port, reach: int) -> None:
         self.intake, self.path, self.speed = Intake(Stream(grid, 3, 3, reach), ring(0, 3)), np.zeros(3), np.zeros(3)
+        self.believed = np.zeros(3)
 
     def lay(self, move: Array, row: int, rows: int, span: float) -> None:
         """Write one of the `rows` that a move took. Lost samples before it are filled in at a steady acceleration."""
@@ -64,6 +66,7 @@ class Track(Part):
             gone = mean * (self.missed_rows + 1 if self.missed_rows else row + 1) - bend * (mean - self.speed[c])
             sample[c] = self.path[c] + gone
             if is_last:
+                self.believed[c] = self.believed[c] if self.intake.judge.away[c] else self.speed[c]
                 self.path[c], self.speed[c] = sample[c], mean
         self.missed_rows = self.missed_span = 0.0
 
@@ -96,7 +99,7 @@ class Latest(Part):
 
 
 class Entrance(Part):
-    """Takes the caller's rows: the targets are the time, the position and the orientation, and the inputs the gyroscope.
+    """Takes the caller's rows: the targets are the time, position and orientation, and the inputs the gyroscope.
 
     For each it runs `stages` on as many rows of an even grid as have passed.
     """
@@ -189,7 +192,9 @@ class Entrance(Part):
             self.position.value[:], self.orientation.value[:], self.rate[:] = math.nan, math.nan, math.nan
             self.is_running, self.now = True, time
         interval, is_joined = time - self.time, self.position.is_joined or self.orientation.is_joined
-        is_break = clock.period > 0 and interval > min(LONGEST_GAP * clock.period, max(BREAK, BREAK_ROWS * clock.period))
+        is_break = clock.period > 0 and interval > min(
+            LONGEST_GAP * clock.period, max(BREAK, BREAK_ROWS * clock.period)
+        )
         is_sample = not (math.isnan(row[1]) and math.isnan(row[4]))
         if is_break and is_sample and is_joined:
             self.interrupt(time)

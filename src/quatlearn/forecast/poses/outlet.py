@@ -7,7 +7,7 @@ import numpy as np
 from quatlearn._core.chains import Stage
 from quatlearn._core.checks import Array
 from quatlearn._core.compiling import kernel
-from quatlearn._core.hamilton import after_turn, four, put, scaled, turned
+from quatlearn._core.hamilton import after_turn, four, put, scaled, size, turned
 from quatlearn._core.parts import IndexTable, Scratch, Vector
 from quatlearn._core.structs import pointer_to
 from quatlearn.forecast.experts.base import Panel
@@ -20,7 +20,9 @@ from quatlearn.stream.rings import at
 REACH = 1.0  # seconds
 FRESH = 4  # rows after a break, during which the experts' lags still hold what came before
 UNTRIED = 6  # rows beyond its horizon, before which a forecast has no record of errors
-DOUBT, LEARNING = 0.6, 400  # constant velocity has this much say at first, and none after so many samples
+LEAP = 3.0  # times the speed before
+SETTLED = 20  # samples while the rate is being learnt, and constant velocity alone decides
+DOUBT, LEARNING = 0.6, 400  # it has this much say after that, and none after so many samples
 
 _panel_at = pointer_to(Panel.numba_type)
 
@@ -46,11 +48,13 @@ class Poses(Stage):
         intake, t, horizon = track.intake, self.entrance.grid.now - 1, self.knots.horizons[knot]
         is_new = at(intake.stream.since, t)[c] < horizon + UNTRIED or at(intake.stream.unbroken, t) < FRESH
         if intake.judge.away[c]:  # a lone leap is not carried on
-            return track.speed[c] if intake.judge.smooth_run[c] else 0.0
+            is_leap = size(track.speed) > LEAP * size(track.believed) and not intake.judge.smooth_run[c]
+            return track.believed[c] if is_leap else track.speed[c]
         if is_new:
             return track.speed[c] if track.missed_rows < FRESH else 0.0
         speed = at(intake.unit, t)[c] * at(_panel_at(self.panels[which, knot]).forecasts, t)[c, 0] / horizon
-        doubt = max(DOUBT * (1 - self.entrance.clock.count / LEARNING), 0.0) * (not track.missed_rows)
+        count = self.entrance.clock.count
+        doubt = min(max(DOUBT * (1 - count / LEARNING), 2 - count / SETTLED, 0.0), 1.0) * (not track.missed_rows)
         return speed + doubt * (track.speed[c] - speed)
 
     def forecast(self, track: Track, which: int, rows: float) -> None:
@@ -74,7 +78,9 @@ class Poses(Stage):
         """The position and the orientation so long after the last time that was given."""
         entrance, change, clock = self.entrance, self.change, self.entrance.clock
         seconds = min(entrance.now - entrance.time + ahead, REACH)
-        rows = max(seconds + clock.delay * min(seconds / clock.period, 1.0), 0.0) / clock.period if clock.period else 0.0
+        rows = (
+            max(seconds + clock.delay * min(seconds / clock.period, 1.0), 0.0) / clock.period if clock.period else 0.0
+        )
         out[:] = math.nan
         if entrance.position.is_known:
             self.forecast(entrance.travel, 0, rows)

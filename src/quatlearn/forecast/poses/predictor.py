@@ -104,10 +104,17 @@ class PosePredictor(StreamModel):
         with self._lock:
             seconds = as_times(times, "times")
             if len(seconds) and seconds[0] < self._earliest():
-                raise InputError(f"times runs backwards, from {self._earliest()!r} to {float(seconds[0])!r}{_NEW_CLOCK}")
+                raise InputError(
+                    f"times runs backwards, from {self._earliest()!r} to {float(seconds[0])!r}{_NEW_CLOCK}"
+                )
             poses = self._run(seconds, _sensors(seconds.shape, position, orientation, gyro), aheads)
         poses = poses.reshape(len(poses), *np.shape(ahead), 7)
-        return Pose(*(None if own is None else part.copy() for own, part in [(position, poses[..., :3]), (orientation, poses[..., 3:])]))
+        return Pose(
+            *(
+                None if own is None else part.copy()
+                for own, part in [(position, poses[..., :3]), (orientation, poses[..., 3:])]
+            )
+        )
 
     def new_clock(self) -> Self:
         """Let another recording begin, at any time and place. All that has been learnt is kept."""
@@ -146,7 +153,12 @@ class PosePredictor(StreamModel):
         return 3, 8, 0
 
     def _explain(self, row: int, inputs: Array, targets: Array) -> Exception:
-        for name, values in [("the time", targets[:, :1]), ("position", targets[:, 1:4]), ("orientation", targets[:, 4:]), ("gyro", inputs)]:
+        for name, values in [
+            ("the time", targets[:, :1]),
+            ("position", targets[:, 1:4]),
+            ("orientation", targets[:, 4:]),
+            ("gyro", inputs),
+        ]:
             refuse_large(values, name, LARGEST)
         return ArithmeticError(f"the pose predictor stopped at sample {row}")
 

@@ -13,10 +13,10 @@ MISSING = frozenset(
 
 CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)?(?:\s?[AaPp][Mm])?"
 DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(?:\d\d)?|[A-Za-z]{3,9} \d\d?, \d{4}"
-_ZONE = r"\s?(?:Z|UTC|GMT)?(?:[+-]\d\d(?::?\d\d)?)?"
+_ZONE = r"\s?(?:Z|UTC|[A-Z]{1,4}T)?(?:[+-]\d\d(?::?\d\d)?)?"
 IS_CLOCK = re.compile(rf"{CLOCK}{_ZONE}").fullmatch
 IS_DATE = re.compile(DATE).fullmatch
-IS_STAMP = re.compile(rf"(?:{DATE}),?[T _]\s*{CLOCK}{_ZONE}").fullmatch
+IS_STAMP = re.compile(rf"(?:{DATE}),?[T _/-]\s*{CLOCK}{_ZONE}").fullmatch
 IS_ISO = re.compile(r"(?:19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?").fullmatch
 
 _SPACES = "' \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}"

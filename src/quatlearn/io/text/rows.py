@@ -11,12 +11,16 @@ import pandas as pd
 
 from quatlearn._core.checks import Array
 from quatlearn.errors import InputError
-from quatlearn.io.cells import MISSING, to_number
-from quatlearn.io.layout import Layout
 from quatlearn.io.table import Notes, Table, some_places
+from quatlearn.io.text.cells import MISSING, to_number
+from quatlearn.io.text.layout import Layout, split
+from quatlearn.io.text.lines import unbroken
 
 _TEXT_WIDTH = 40  # bytes kept of a cell that is no number: enough for any time stamp
 _NAN_SPELLINGS = sorted({spelling for word in MISSING for spelling in (word, word.upper(), word.title())} | {"NaN"})
+# Before 3.1, pandas drops the last digits of a long number unless it is asked not to.
+EXACT = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+_MOST_HEADERS = 100  # odd lines of a block that are looked at for a new header
 
 
 @dataclass
@@ -28,13 +32,16 @@ class Faults:
     empty: list[int] = field(default_factory=list)
     words: dict[int, list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
 
-    def absorb(self, block: "Block", frame: pd.DataFrame, lines_before: int) -> None:
-        """Take over a parsed block's faults, and number them and its rows as lines of the file."""
-        frame.index += lines_before
+    def absorb(self, block: "Block", frame: pd.DataFrame, lines_before: int, end: int | None) -> pd.DataFrame:
+        """Take over a parsed block's faults up to its line `end`, and number them and its rows as lines of the file."""
+        last = len(block.keep) if end is None else end
         for own, other in zip(self._lists(), block.faults._lists(), strict=True):
-            own += [line + lines_before for line in other]
+            own += sorted(line + lines_before for line in other if line <= last)
         for column, found in block.faults.words.items():
-            self.words[column] += [(line + lines_before, word) for line, word in found]
+            if kept := [(line + lines_before, word) for line, word in found if line <= last]:
+                self.words[column] += kept
+        frame = frame if end is None else frame[frame.index <= end]
+        return frame.set_axis(frame.index + lines_before)
 
     def _lists(self) -> tuple[list[int], ...]:
         return self.damaged, self.foreign, self.empty
@@ -62,6 +69,18 @@ class Faults:
             notes.add(f"Left out rows of empty cells: {some_places('line', self.empty)}.")
 
 
+def is_cut_off(last: bytes, layout: Layout) -> bool:
+    """Whether a text's last line, with its line end if it has one, is the beginning of a row."""
+    line = last.decode(layout.encoding, "replace")
+    cells = split(line.rstrip("\r\n"), layout.separator)
+    short = len(cells) < layout.fewest
+    if not (short or line.endswith("\n")):  # only the spelling of the last number can tell
+        is_number = layout.kinds[min(len(cells), len(layout.kinds)) - 1] == "number"
+        decimals = len(cells[-1].partition(layout.decimal)[2])
+        short = is_number and (to_number(cells[-1], layout.decimal) is None or decimals < (layout.last_decimals or 0))
+    return bool(line.count('"') % 2) or (short and layout.is_row(line.rstrip("\r\n"), whole=False))
+
+
 def _cell_counts(data: Array, ends: Array, separator: str) -> Array:
     """The number of cells in each line; -1 where a quote is left open."""
     if separator == " ":
@@ -81,9 +100,14 @@ def _cell_counts(data: Array, ends: Array, separator: str) -> Array:
 class Block:
     """Whole lines of a file. They are numbered from 1 here, since the lines before are not yet counted."""
 
-    def __init__(self, parts: Iterable[bytes | memoryview], layout: Layout) -> None:
-        header = layout.separator.join(map(str, range(len(layout.kinds)))).encode() + b"\n"  # fixes the width
-        self.raw, self.layout, self.faults = b"".join([header, *parts]), layout, Faults()
+    is_last = is_cut = False  # whether the text ends with it, and whether a piece of a row was left off then
+
+    def __init__(self, run: bytes, layout: Layout) -> None:
+        self.layout, self.faults = layout, Faults()
+        self._index(layout.separator.join(map(str, range(len(layout.kinds)))).encode() + b"\n" + run)  # fixes the width
+
+    def _index(self, raw: bytes) -> None:
+        self.raw = raw
         self.data = np.frombuffer(self.raw, np.uint8)
         breaks = np.flatnonzero(self.data == 10)
         self.starts, self.ends = breaks[:-1] + 1, breaks[1:] - (self.data[breaks[1:] - 1] == 13)
@@ -95,9 +119,12 @@ class Block:
     def _misshapen(self) -> Iterable[int]:
         layout, separator = self.layout, self.layout.separator
         expected = len(layout.kinds) - 1 + (layout.usual - 1) * np.count_nonzero(self.keep)
-        if separator != " " and np.count_nonzero(self.data == ord(separator)) == expected:
+        if not len(self.keep) or (separator != " " and np.count_nonzero(self.data == ord(separator)) == expected):
             return ()
         counts = _cell_counts(self.data, np.append(self.starts[0] - 1, self.ends), separator)[1:]
+        if (counts < 0).any() and (mended := unbroken(self.raw)) != self.raw:
+            self._index(mended)
+            return self._misshapen()
         return np.flatnonzero(self.keep & ((counts < layout.fewest) | (counts > len(layout.kinds))))
 
     def _classify(self, index: int, whole: bool) -> None:
@@ -136,9 +163,10 @@ class Block:
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
+            **(EXACT if layout.has_long_numbers else {}),
         ).rename(columns=int)
         if len(frame) != len(self.keep):
-            raise InputError("a quoted cell spans several lines, or the line ends are mixed; save the file anew")
+            raise InputError("its quotes do not pair up, or its line ends are mixed; save the file anew")
         words = {column: self._convert(frame, column) for column in numeric if frame[column].dtype.kind not in "iuf"}
         for column in layout.iso_stamps & set(wanted):
             with suppress(ValueError):  # an odd stamp is left for the clock to judge
@@ -151,6 +179,17 @@ class Block:
                 self.faults.words[column] = kept
         frame.index += 1
         return frame if self.keep.all() else frame[self.keep]
+
+    def end_of_table(self, known: int | None) -> int | None:
+        """After parsing: the last line before another table, if one begins in this block. That may be `known`."""
+        if known is not None:
+            return known if known < len(self.keep) else None
+        for line in sorted(self.faults.foreign)[:_MOST_HEADERS]:
+            if self.layout.is_new_header(self.line(line - 1)):
+                while line > 1 and (not self.keep[line - 2] or line - 1 in self.faults.damaged):
+                    line -= 1
+                return line - 1
+        return None
 
     def _convert(self, frame: pd.DataFrame, column: int) -> list[tuple[int, str]]:
         """Make numbers of a column that pandas left as text. Returns the cells that are none."""

@@ -1,0 +1,147 @@
+"""Which columns tell the time, and in what unit."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from quatlearn._core.checks import Array
+from quatlearn._core.names import plain, split_unit
+from quatlearn.io.clock.spelling import Clock, from_hhmmss
+from quatlearn.io.table import Table, cell_text
+from quatlearn.io.text.cells import IS_CLOCK, IS_DATE, IS_STAMP
+
+TIME_NAME = re.compile(
+    r"time|stamp|elapsed|(?:^|[\W_])(?:(?:n|nano)?sec(?:ond)?s?|millis|micros|epoch|utc|date|zeit|ticks?)(?:$|[\W_])"
+    r"|^t(?:_?[mun]?s)(?<!^ts)$"
+)
+_MAY_BE_TIME = re.compile(r"ts?(?:[\W_].*)?|.*[\W_]ts?|[mun]s")  # or a temperature, so the numbers must show it
+_UNITS = {
+    1e-9: r"ns|n(?:ano)?[ _]?sec(?:ond)?s?|nanos",
+    1e-6: r"[uµμ]s|(?:u|micro)[ _]?sec(?:ond)?s?|micros",
+    1e-3: r"ms|(?:m|milli)[ _]?sec(?:ond)?s?|millis",
+    1.0: r"s|secs?|seconds?",
+    60.0: r"min|minutes?",
+    3600.0: r"h|hr|hours?",
+    86400.0: r"days?",
+}
+_NAMES = {86400.0: "days", 1.0: "seconds", 1e-3: "milliseconds", 1e-6: "microseconds", 1e-9: "nanoseconds"}
+# The seconds from each epoch to 1970, and the units in which it is counted: .NET's year 1, Windows' 1601, and Unix's.
+_EPOCHS = [(62_135_596_800, (1e-7, 1e-3, 1.0)), (11_644_473_600, (1e-7,)), (0, (1.0, 1e-3, 1e-6, 1e-7, 1e-9))]
+
+
+def epoch_of(number: float) -> tuple[float, float] | None:
+    """The unit in which a number is a date between 1989 and 2096, and that date as a Unix time."""
+    dates = ((unit, number * unit - offset) for offset, units in _EPOCHS for unit in units)
+    return next(((unit, date) for unit, date in dates if 6e8 < date < 4e9), None)
+
+
+def _rises(column: pd.Series, share: float = 0.9) -> bool:
+    steps = np.diff(column.dropna().to_numpy(float))
+    is_steady = len(steps) < 2 or (steps.any() and max(np.mean(steps >= 0), np.mean(steps <= 0)) >= share)
+    return bool(column.notna().any() and is_steady)
+
+
+def _stated_unit(table: Table, position: int) -> float | None:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", f"{table.names[position]} {table.units[position]}").casefold()
+    words = words.partition(" since ")[0]
+    return next((unit for unit, name in _UNITS.items() if re.search(rf"(?:^|[\W_])(?:{name})(?:$|[\W_])", words)), None)
+
+
+def _leaps(times: Array) -> int:
+    steps = np.diff(times)
+    return int(np.count_nonzero(steps > 1.5 * np.median(steps[steps > 0]))) if (steps > 0).any() else 0
+
+
+def guess_unit(position: int, numbers: Array) -> Clock:
+    """For a column that states none: from an epoch's size, or else from the step."""
+    numbers = numbers[~np.isnan(numbers)]
+    if not len(numbers):
+        return Clock([position], 1.0, assumption="has no unit", is_guess=True)
+    steps, first = np.abs(np.diff(numbers[: 2**16])), float(np.median(numbers[:5]))
+    step, is_whole = np.median(steps[steps > 0]) if steps.any() else 0.0, np.mean(numbers[: 2**16] % 1 == 0) > 0.9
+    # The time since a device started can be as large as a date, but its steps then make no sense as a date's.
+    if epoch := epoch_of(first):
+        seconds = step * epoch[0]
+        is_round = seconds <= 86400 and abs((seconds + 30) % 60 - 30) < 0.5
+        if first > 1e16 or is_round or seconds <= (60 if epoch[0] > 1e-6 else 5):
+            return Clock([position], epoch[0], assumption="" if step else "is taken as a date")
+    could_be = (
+        numbers.min() >= 0 and numbers.max() < 240_000 and ((numbers % 100 < 60) & (numbers % 10_000 < 6000)).all()
+    )
+    if len(numbers) > 2 and could_be and _leaps(from_hhmmss(numbers)) < _leaps(numbers):
+        return Clock([position], digits=6, assumption="is taken as hhmmss")
+    if 25_000 < first < 60_000 and not is_whole and 0 < step < 1e-4:
+        unit = 86400.0
+    elif step < 2 or (step % 60 == 0 and step <= 3600):
+        unit = 1.0
+    else:
+        unit = 1e-3 if step <= 1000 else 1e-6 if step < 1e6 else 1e-9
+    is_guess = bool(is_whole or step >= 1 or not step)
+    return Clock([position], unit, assumption=f"has no unit and is taken as {_NAMES[unit]}", is_guess=is_guess)
+
+
+def _numeric_clock(table: Table, position: int) -> Clock:
+    values, unit = table.preview[position].dropna().to_numpy(float), _stated_unit(table, position)
+    digits, words = f"{values[0]:.2f}"[:-3], plain(f"{table.names[position]} {table.units[position]}")
+    if re.fullmatch(r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(?:[0-5]\d)?", digits) and not unit:
+        return Clock([position], digits=len(digits))
+    if "hhmmss" in words:
+        return Clock([position], digits=6)
+    if "date" in words and not unit and 25_000 < values[0] < 60_000 and (values % 1).any():
+        return Clock([position], 86400.0)
+    return Clock([position], unit) if unit else guess_unit(position, values)
+
+
+def _in_parts(table: Table, position: int) -> Clock | None:
+    """Whole seconds and their fraction, or hours, minutes and seconds, in columns that follow each other."""
+    positions, units = [position], [_stated_unit(table, position) or 1.0]
+    while (later := positions[-1] + 1) in table.numeric and (unit := _stated_unit(table, later)):
+        is_timely = TIME_NAME.search(name := plain(table.names[later])) or re.fullmatch(_UNITS[unit], name)
+        is_part = (table.preview[positions[-1]].dropna() % 1 == 0).all() and table.preview[later].max() * unit <= units[
+            -1
+        ]
+        if not (is_timely and is_part and unit < units[-1] and (units[-1] == 1 or unit * 60 == units[-1])):
+            break
+        positions, units = [*positions, later], [*units, unit]
+    if len(positions) == 1 or table.preview[position].max() > 1e10:
+        return None
+    return Clock(positions, 1.0 * (units[0] != 3600), tuple(units))
+
+
+def _may_tell_time(table: Table, position: int) -> bool:
+    column, (name, unit) = table.preview[position], split_unit(plain(table.names[position]))
+    if (
+        TIME_NAME.search(name)
+        or name in ("t", "ts")
+        or re.fullmatch(r"s|ms|seconds?", plain(table.units[position]) or unit)
+    ):
+        return _rises(column)
+    if name == "0":
+        return (column.min() > 6e8 or ((column % 1 > 0).any() and column.is_monotonic_increasing)) and _rises(column)
+    return bool(_MAY_BE_TIME.fullmatch(name)) and _rises(column, 0.99) and (len(column) > 8 or column.min() > 6e8)
+
+
+def find_clock(table: Table, components: list[int], dayfirst: bool | None = None) -> Clock | None:
+    """The columns that tell the time, if any do. None of the `components` is taken for one."""
+    examples, numeric = {}, table.numeric
+    for position, column in table.preview.items():
+        if column.dtype.kind in "Mm":
+            return Clock([position])
+        if position not in numeric:
+            examples[position] = next(filter(None, map(cell_text, column)), "")
+    stamps, dates, clocks = (
+        [at for at, cell in examples.items() if fits(cell)] for fits in (IS_STAMP, IS_DATE, IS_CLOCK)
+    )
+    if stamps or clocks:
+        return Clock(stamps[:1] or dates[:1] + clocks[:1], dayfirst=dayfirst)
+    found = []
+    for position in (position for position in numeric if position not in components):
+        name = plain(table.names[position])
+        if (TIME_NAME.search(name) or re.fullmatch(_UNITS[3600.0], name)) and (parts := _in_parts(table, position)):
+            found.append(parts)
+        elif _may_tell_time(table, position):
+            found.append(_numeric_clock(table, position))
+    if found:  # the first whose unit is sure
+        return min(found, key=lambda clock: clock.is_guess)
+    return Clock(dates[:1], dayfirst=dayfirst) if dates else None

@@ -1,0 +1,147 @@
+"""From a file to the table in it that is wanted. The format is told by the content."""
+
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from quatlearn.errors import InputError
+from quatlearn.io.archives import DAMAGE, likely_members, members_of, unpack_gzip
+from quatlearn.io.formats import arrays, audio, c3d, campbell, comtrade, excel, hdf5, matlab, netcdf, parquet, unread
+from quatlearn.io.interleaving import one_sensor
+from quatlearn.io.output import PathLike
+from quatlearn.io.source import Options, Source
+from quatlearn.io.table import Notes, Roles, Table, positions_of
+from quatlearn.io.text.tables import read_text
+
+Choose = Callable[[Table, Notes], Roles]
+Found = tuple[Table, Roles]
+
+_READERS: dict[bytes, Callable[[Source], Iterable[Table]]] = {
+    rb"\x93NUMPY": arrays.read_numpy,
+    rb"MATLAB 5": matlab.read,
+    rb"MATLAB 7\.3|(?:.{512}|.{1024}|.{2048})?\x89HDF\r\n": hdf5.read,
+    rb"CDF[\x01\x02]": netcdf.read,
+    rb"(?:RIFF|RF64)....WAVE|caff\0": audio.read,
+    rb"PAR1": parquet.read,
+    rb'"TOB1"': campbell.read,
+    rb"[\x01-\x40]P.{0,22}\0": c3d.read,
+}
+
+
+@dataclass
+class Search:
+    """For the table in which `choose` finds its columns. If those are not named, the first table must do."""
+
+    choose: Choose
+    is_named: bool
+
+    def among(self, tables: Iterable[Table], member: str | None) -> Found:
+        """In tables that follow each other. `member` may be a table's number or title, or a sensor's label."""
+        failure, titles = None, list[str]()
+        for table in tables:
+            titles += [table.title or str(len(titles) + 1)] * (not table.is_provisional)
+            notes = Notes()
+            try:
+                chosen = self.choose(table, notes)
+                alone = one_sensor(table, positions_of(chosen), member)
+                if alone or member in (None, table.title, str(len(titles) + table.is_provisional)):
+                    table.notes.absorb(notes)
+                    return alone or table, chosen
+            except InputError as error:
+                if member is None or member in (table.title, str(len(titles))):
+                    failure = error if len(titles) <= 1 else failure or error
+                    if not (self.is_named or table.is_provisional):
+                        break
+        raise failure or InputError(f"it has no table {member!r}; with --member, choose one of: {', '.join(titles)}")
+
+    def one_of(self, parts: Mapping[str, Callable[[], Found]], likely: list[str], request: str) -> Found:
+        """In sheets or members, none of which comes first."""
+        if self.is_named and len(parts) > 1:
+            found = {}
+            for name, part in parts.items():
+                with suppress(*DAMAGE):
+                    found[name] = part()
+            likely = [name for name in found if name in likely] or list(found) or likely
+            if len(likely) == 1 and found:
+                return found[likely[0]]
+        if len(likely) != 1:
+            raise InputError(f"choose one of its {request}: {', '.join(likely or parts)}")
+        return parts[likely[0]]()
+
+    def in_source(self, stack: ExitStack, source: Source, depth: int = 0) -> Found:
+        head, member = source.head(), source.options.member
+        if head.startswith(b"\x1f\x8b") and depth < 2:
+            return self.in_source(stack, replace(source, stream=stack.enter_context(unpack_gzip(source))), depth + 1)
+        if head.startswith((b"PK\x03\x04", b"PK\x05\x06")) and depth < 2:
+            return self.in_zip(stack, source, depth)
+        if comtrade.is_part(source):
+            return self.among(comtrade.read(source), member)
+        for magic, reader in _READERS.items():
+            if re.match(magic, head, re.DOTALL):
+                return self.among(reader(source), member)
+        unread.refuse(head)
+        return self.among(read_text(source), member)
+
+    def in_zip(self, stack: ExitStack, source: Source, depth: int) -> Found:
+        archive, options = stack.enter_context(zipfile.ZipFile(source.stream)), source.options
+        # zipfile holds each member to its stated size, so the statements can be trusted.
+        source.check_size(sum(member.file_size for member in archive.infolist()))
+        names = members_of(archive)
+        source.stream.seek(0)
+        if "xl/workbook.xml" in names:
+            book = excel.Workbook(source)
+            sheets = {
+                name: partial(lambda own: self.among(book.read(own), options.member), name) for name in book.wanted
+            }
+            return self.one_of(sheets, book.likely(), "sheets with --sheet")
+        if all(name.endswith(".npy") for name in names):
+            return self.among(arrays.read_numpy(source), options.member)
+        unread.refuse_zip(names)
+
+        def in_member(name: str) -> Found:
+            def beside(suffix: str) -> IO[bytes] | None:
+                other = name.rpartition(".")[0] + suffix
+                return stack.enter_context(archive.open(other)) if other in names else None
+
+            stream = stack.enter_context(archive.open(name))
+            return self.in_source(
+                stack, Source(stream, replace(options, member=None), name, source.stored, beside), depth + 1
+            )
+
+        wanted = [name for name in names if options.member in (None, name, Path(name).name)]
+        likely = wanted if options.member else likely_members(archive)
+        return self.one_of(
+            {name: partial(in_member, name) for name in wanted or names * (not self.is_named)},
+            likely,
+            "files with --member",
+        )
+
+
+@contextmanager
+def open_table(path: PathLike, search: Search, options: Options) -> Iterator[Found]:
+    """Any failure inside, also while the rows load, becomes one `InputError` that names the file."""
+    with ExitStack() as stack:
+
+        def beside(suffix: str) -> IO[bytes] | None:
+            other = Path(path).with_suffix(suffix)
+            return stack.enter_context(other.open("rb")) if other.is_file() else None
+
+        try:
+            stream: IO[bytes] = stack.enter_context(Path(path).open("rb"))
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {error.strerror}; check the path") from error
+        try:
+            stream = stream if stream.seekable() else io.BytesIO(stream.read())
+            size = stream.seek(0, io.SEEK_END)
+            stream.seek(0)
+            yield search.in_source(stack, Source(stream, options, Path(path).name, size, beside))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        except DAMAGE as error:
+            raise InputError(f"{path} is damaged, or a kind of file that is not supported: {error}") from error

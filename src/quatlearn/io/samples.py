@@ -1,0 +1,139 @@
+"""From the frames of a table to recordings: the same steps for the whole of a file and for each piece of a pipe."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from quatlearn._core.checks import Array
+from quatlearn._core.names import split_unit
+from quatlearn.errors import InputError
+from quatlearn.io.clock.finding import find_clock
+from quatlearn.io.clock.spelling import to_seconds
+from quatlearn.io.clock.timeline import Timeline
+from quatlearn.io.missing import find_sentinels, may_hold_sentinels
+from quatlearn.io.recording import Recording
+from quatlearn.io.sensors import sensors_among
+from quatlearn.io.source import Options
+from quatlearn.io.table import Notes, Order, Roles, Table, positions_of, some_places
+
+_RECENT = 500  # rows of a pipe beside which a sentinel must stand out
+
+
+class Samples:
+    def __init__(self, table: Table, roles: Roles, options: Options, notes: Notes) -> None:
+        self.table, self.chosen, self.notes = table, (chosen := positions_of(roles)), notes
+        clock = find_clock(table, chosen, options.dayfirst)
+        self.timeline = Timeline(clock, table, options.rate) if clock else None
+        self._given_rate = options.rate
+        self._recent, self._last_time = np.empty((0, len(chosen))), pd.Index([])
+        self._ties = self._repeats = 0
+        places, names = {position: place for place, position in enumerate(chosen)}, [table.names[at] for at in chosen]
+        units = [table.units[position] or split_unit(table.names[position])[1] for position in chosen]
+        values = table.preview[chosen].to_numpy(float)
+        self.first_look = Recording(
+            values,
+            names,
+            units,
+            None,
+            None,
+            options.rate or table.rate,
+            np.zeros(len(values), np.int64),
+            notes.lines,
+            sensors_among(table, chosen),
+        )
+        self.first_look.roles.update(
+            {role: [[places[at] for at in group] for group in groups] for role, groups in roles.items()}
+        )
+        notes.absorb(table.notes)
+
+    def _order(self, is_live: bool) -> Order:
+        positions = self.timeline.clock.positions if self.timeline else []
+        return Order(sorted({*self.chosen, *positions}), self.notes, self.timeline is None, is_live)
+
+    def whole(self) -> Recording:
+        frames = list(self.table.frames(self._order(False)))
+        if not sum(map(len, frames)):
+            raise InputError("it holds no whole row of numbers")
+        for column in frames[0]:  # where the stamps of one frame stayed text, all go back to text
+            if {frame[column].dtype.kind for frame in frames} == {"M", "S"}:
+                for frame in frames:
+                    frame[column] = frame[column].to_numpy().astype("S40")
+        return self._take(pd.concat(frames), True)
+
+    def pieces(self) -> Iterator[Recording]:
+        """The rows as they arrive, in constant memory."""
+        order = self._order(True)
+        return (self._take(frame, order.is_last) for frame in self.table.frames(order) if len(frame))
+
+    def _take(self, frame: pd.DataFrame, is_last: bool) -> Recording:
+        timeline = self.timeline
+        values, places = np.column_stack([frame[position].to_numpy(float) for position in self.chosen]), frame.index
+        time = timeline.read(frame, self.notes) if timeline else None
+        if timeline and time is not None and is_last:
+            order = self._closing(values, to_seconds(time, timeline.clock.unit), places)
+            values, time, places = values[order], time[order], places[order]
+        earlier = self._recent[-1:]
+        self._mark_missing(values)
+        dropped = np.zeros(len(values), np.int64)
+        recording = replace(self.first_look, values=values, dropped=dropped)
+        if not timeline or time is None:
+            return recording
+        is_repeat = self._find_repeats(values, time, earlier, places)
+        distinct = ~is_repeat if is_repeat.any() else slice(None)
+        if not is_repeat.all():
+            dropped[distinct] = timeline.dropped(time[distinct], places[distinct], is_last, self.notes)
+        if timeline.change and self._given_rate:
+            self.notes.warn(f"The rows are taken as evenly spaced, though {timeline.change}.")
+        return replace(
+            recording,
+            time=time if timeline.period is not None or not (is_last and len(self._recent) <= len(values)) else None,
+            period=timeline.period,
+            rate=timeline.rate,
+            repeated=is_repeat,
+            tick=timeline.tick,
+            is_rate_guessed=timeline.is_rate_guessed,
+            rate_change="" if self._given_rate else timeline.change,
+        )
+
+    def _closing(self, values: Array, seconds: Array, places: pd.Index) -> slice:
+        """The rows that are samples, from the oldest on."""
+        place = self.table.place
+        if len(values) > 2 and not values[-1].any() and seconds[-1] < seconds[-2] > seconds[0]:
+            self.notes.add(f"Left out {place} {places[-1]}, a closing row of zeros.")
+            return slice(-1)
+        untimed = np.flatnonzero(np.isnan(seconds))
+        if 0 < len(untimed) < len(seconds) / 4 and untimed[0] == len(seconds) - len(untimed):  # such as totals
+            self.notes.warn(f"Left out closing rows that have no time: {some_places(place, places[untimed].tolist())}.")
+            return slice(untimed[0])
+        steps = np.diff(seconds)
+        if np.count_nonzero(steps < 0) > 10 * np.count_nonzero(steps > 0) + 1 and not len(self._recent):
+            self.notes.add("The newest row comes first, so the rows are reversed.")
+            return slice(None, None, -1)
+        return slice(None)
+
+    def _find_repeats(self, values: Array, time: pd.Index, earlier: Array, places: pd.Index) -> Array:
+        """Rows that were sent twice. Under coarse stamps, rows are also alike by chance, but not nearly all."""
+        is_tie = np.append(len(self._last_time) and self._last_time[0] == time[0], time[1:] == time[:-1]).astype(bool)
+        self._last_time, ties = time[-1:], np.flatnonzero(is_tie)
+        before = np.where(ties[:, None] > 0, values[ties - 1], earlier if len(earlier) else np.nan)
+        is_tie[ties] = ((values[ties] == before) | (np.isnan(before) & np.isnan(values[ties]))).all(axis=1)
+        self._ties, self._repeats = self._ties + len(ties), self._repeats + int(is_tie.sum())
+        is_tie &= self._repeats >= 0.98 * self._ties
+        if is_tie.any():
+            where = some_places(self.table.place, places[is_tie].tolist())
+            self.notes.add(f"Rows that repeat the one before, its time included, count as one sample: {where}.")
+        return is_tie
+
+    def _mark_missing(self, values: Array) -> None:
+        blank, marks = np.count_nonzero(np.isnan(values)), [np.empty(0)]
+        for earlier, column in zip(self._recent.T, values.T, strict=True) if may_hold_sentinels(values) else []:
+            found = find_sentinels(np.append(earlier, column))[len(earlier) :]
+            marks.append(column[found])
+            column[found] = np.nan
+        self._recent, sentinels = np.vstack([self._recent, values[-_RECENT:]])[-_RECENT:], np.concatenate(marks)
+        if blank or len(sentinels):
+            spellings = ", ".join(f"{value:g}" for value in np.unique(sentinels)[:5])
+            written = f", {len(sentinels):,} of them written as {spellings}" if len(sentinels) else ""
+            self.notes.add(f"Found {blank + len(sentinels):,} missing values{written}.")

@@ -1,0 +1,140 @@
+"""The vectors among a table's columns, and their names."""
+
+import itertools
+import re
+
+import numpy as np
+
+from quatlearn._core.checks import Array
+from quatlearn._core.names import lettered_vectors, numbered_vectors, plain, split_unit
+from quatlearn.io.clock.finding import TIME_NAME
+from quatlearn.io.table import Table
+from quatlearn.stream.orientation import LOOSE
+
+_TELLING = 20  # rows in which a column must be constant, to be taken for unused
+_NO_COMPONENT = re.compile(
+    r"(?:^|[\W_])(?:abs(?:olute)?|magnitude|norm|total|resultant|record|counter|count|index|frame|packet"
+    r"|seq(?:uence)?|sample|id|year|month|day|doy|hour|minute|status|flags?|diag\w*)(?:$|[\W_])"
+)
+
+
+def _is_index(values: np.ndarray, leading: bool) -> bool:
+    """Whether a column counts up, as a counter or a time does."""
+    steps = np.diff(values[~np.isnan(values)])
+    if len(steps) < 2 or np.mean(steps > 0) < 0.98:
+        return False
+    return bool(
+        (values % 1 == 0).all() or (np.abs(steps / np.median(steps) - 1) < (0.3 if leading else 1e-6)).mean() > 0.7
+    )
+
+
+def possible_components(table: Table) -> list[int]:
+    """The numeric columns that hold something and are no time, counter or magnitude."""
+    values = {position: table.preview[position].to_numpy(float) for position in table.numeric}
+    kept = [
+        position
+        for position, column in values.items()
+        if not TIME_NAME.search(plain(split_unit(table.names[position])[0]))
+        and not _NO_COMPONENT.search(plain(table.names[position]))
+        and not re.fullmatch(r"s|ms|seconds?|sequence", plain(table.units[position]))
+        and not (np.isnan(column).all() or _is_index(column, position == 0))
+    ]
+    varying = [position for position in kept if np.nanmin(values[position]) < np.nanmax(values[position])]
+    kept = varying if varying and len(table.preview) >= _TELLING else kept
+    for magnitude in kept if len(kept) in (4, 5) else []:
+        for others in itertools.combinations(set(kept) - {magnitude}, 3):
+            length = np.sqrt(sum(values[position] ** 2 for position in others))
+            mismatch = np.abs(length - values[magnitude])[(length > 0) | (values[magnitude] != 0)]
+            if np.isfinite(mismatch).any() and np.nanmedian(mismatch) < 0.01 * np.nanstd(length):
+                return [position for position in kept if position != magnitude]
+    return kept
+
+
+def is_orientation(values: Array) -> bool:
+    """Whether rows (n, k) are mostly unit quaternions."""
+    lengths = np.linalg.norm(values, axis=1)
+    return values.shape[1] == 4 and (lengths > 0).any() and np.quantile(np.abs(lengths[lengths > 0] - 1), 0.8) < LOOSE
+
+
+def _regrouped(table: Table, vectors: list[list[int]]) -> list[list[int]]:
+    """A W between two sets of X, Y and Z belongs to the one that it makes a unit quaternion with."""
+    for own, other in itertools.product((v for v in vectors if len(v) == 4), (v for v in vectors if len(v) == 3)):
+        if len(own) == 4 and len(other) == 3 and own[0] in (min(other) - 1, max(other) + 1):
+            rivals = [is_orientation(table.preview[[own[0], *rest]].to_numpy(float)) for rest in (own[1:], other)]
+            if rivals == [False, True]:
+                other.insert(0, own.pop(0))
+    return vectors
+
+
+def _is_unused(table: Table, vector: list[int]) -> bool:
+    """Many loggers write zeros, or 1, 0, 0, 0, for a sensor that they lack."""
+    values = table.preview[vector].to_numpy(float)
+    values = values[~np.isnan(values).all(axis=1)]
+    is_constant = len(values) > 0 and bool((np.nan_to_num(values) == np.nan_to_num(values[:1])).all())
+    return is_constant and (len(values) >= _TELLING or (len(vector) == 4 and not values.any()))
+
+
+def named_vectors(table: Table) -> list[list[int]]:
+    """Those that the names spell, each as positions in the order of its components."""
+    numeric = set(table.numeric)
+    names = [name if position in numeric else "" for position, name in enumerate(table.names)]
+    vectors = _regrouped(table, lettered_vectors(names))
+    for vector in (vector for vector in vectors if len(vector) == 4):  # "ts" may be a time stamp, and no temperature
+        if _is_index(table.preview[vector[3]].to_numpy(float), vector[3] == 0) and len(table.preview) >= _TELLING:
+            vector.pop()
+    owned = [list(own) for owner, own in itertools.groupby(range(len(table.owners)), table.owners.__getitem__) if owner]
+    if not vectors:
+        possible = set(possible_components(table))
+        vectors = [vector for vector in numbered_vectors(names) if set(vector) <= possible]
+    taken = {position for vector in vectors for position in vector}
+    return vectors + [own for own in owned if len(own) in (3, 4) and taken.isdisjoint(own) and numeric.issuperset(own)]
+
+
+def find_vectors(table: Table) -> list[list[int]]:
+    """The likely vectors. None is constant, unless the table has nothing else."""
+    possible = possible_components(table)
+    if vectors := named_vectors(table):
+        is_all = len(vectors) == 1 and set(possible) <= set(vectors[0])
+        return [vector for vector in vectors if is_all or not _is_unused(table, vector)]
+    # One or two columns must be all there is beside the time, and show more than a line of a preamble would.
+    is_whole = len(table.names) <= len(possible) + 1 and (len(table.preview) >= 3 or table.names[0] != "0")
+    is_vector = len(possible) in (3, 4) or (len(possible) in (1, 2) and is_whole)
+    return [possible] if is_vector else []
+
+
+def sole_vector(vectors: list[list[int]]) -> list[int] | None:
+    """The only vector, or else the only one of four components: an orientation, or wind with temperature."""
+    leading = [vector for vector in vectors if len(vector) == 4] or vectors
+    return leading[0] if len(leading) == 1 else None
+
+
+def _common_start(names: list[str]) -> str:
+    return "".join(own[0] for own in itertools.takewhile(lambda own: len(set(own)) == 1, zip(*names, strict=False)))
+
+
+def _stem(names: list[str]) -> str:
+    """What the names of a vector's components share."""
+    bare = [split_unit(name)[0] for name in names[:3]]
+    start, end = _common_start(bare), _common_start([name[::-1] for name in bare])[::-1]
+    return " ".join(filter(None, (part.strip(" _.-:[]()") for part in (start, end * (start != end)))))
+
+
+def name_sensors(table: Table, vectors: list[list[int]]) -> dict[str, list[int]]:
+    """By the marker's name, or else by what their columns' names share. A name that comes again gets a number."""
+    sensors: dict[str, list[int]] = {}
+    for vector in vectors:
+        owner = table.owners[vector[0]] if table.owners else ""
+        stem = name = owner or _stem([table.names[at] for at in vector]) or "vector"
+        for number in itertools.count(2):
+            if name not in sensors:
+                break
+            name = f"{stem} {number}"
+        sensors[name] = vector
+    return sensors
+
+
+def sensors_among(table: Table, chosen: list[int]) -> dict[str, list[int]]:
+    """The named sensors whose columns are all chosen, each with their places in that list."""
+    places = {position: place for place, position in enumerate(chosen)}
+    sensors = name_sensors(table, named_vectors(table))
+    return {name: [places[at] for at in own] for name, own in sensors.items() if places.keys() >= set(own)}

@@ -1,0 +1,180 @@
+"""The names and units above the rows of a text."""
+
+import itertools
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from quatlearn._core.names import UNIT, lettered_vectors, split_unit
+from quatlearn.errors import InputError
+from quatlearn.io.table import Notes, Table
+from quatlearn.io.text.cells import IS_CLOCK, IS_DATE, kind_of, to_number
+from quatlearn.io.text.layout import Layout, filled, split, used_lines
+
+_COMMENT = re.compile(r"^\s*(?:#+|%+|//+|;+\s|!+)\s*")
+
+
+@dataclass
+class Heading:
+    """What the lines above the rows say. The lists may be shorter than a row."""
+
+    first_row: int
+    names: list[str]
+    units: list[str] = field(default_factory=list)
+    owners: list[str] = field(default_factory=list)
+    rate: float | None = None
+    title: str = ""
+    fewest: int = 0  # cells in a sound row, if the format lets a row end early
+    adjust: Callable[[Table], Table] = lambda table: table
+
+    @property
+    def width(self) -> int:
+        return filled(self.names)
+
+
+def cut(line: str) -> list[str]:
+    """The cells of a line in a preamble, by the separator that it has most of."""
+    return split(line, max("\t;,", key=line.count))
+
+
+def positive(cell: str) -> float | None:
+    number = to_number(cell, ",") if "," in cell else to_number(cell, ".")
+    return number if number is not None and 1e-30 < number < 1e30 else None
+
+
+def spread(cells: list[str], width: int) -> list[str]:
+    """A name that stands over the first of its columns, given to each."""
+    owners = (cells + [""] * width)[:width]
+    for at in range(1, width):
+        owners[at] = owners[at] or owners[at - 1]
+    return owners
+
+
+def _as_names(line: str, layout: Layout, needed: int) -> list[str] | None:
+    """A line as one name for each column, if it can be cut so. Headers stray from the rows' separator."""
+    line = _COMMENT.sub("", line).rstrip(" |")
+    words = re.findall(r'"[^"]*"|\S+(?:\s+[(\[][^)\]]*[)\]])?', line)
+    cuts = [split(line, layout.separator), re.split(r"\s{2,}|\t", line.strip()), split(line, ","), words]
+    for attempt, cells in enumerate(cuts[: 1 if layout.is_separator_fixed else None]):
+        cells = [cell.strip().strip('"').strip() for cell in cells]
+        may_have_more = attempt == 0 and layout.separator != " "
+        if needed <= len(cells) and (may_have_more or filled(cells) <= len(layout.kinds)):
+            return cells
+    return None
+
+
+def _header_merit(names: list[str], decimal: str) -> float:
+    """High for distinct words that are no units, and higher if they spell a vector."""
+    words = {name for name in names if kind_of(name, decimal) == "text" and not UNIT.fullmatch(name)}
+    return len(words) / max(filled(names), 3) + bool(lettered_vectors(names))
+
+
+def _find_header(lines: list[str], layout: Layout, first_row: list[str]) -> tuple[int, list[str]]:
+    """The likeliest line of names, the later of equals. Its index is -1 if there is none."""
+    needed = layout.fewest
+    # A column that may lack a name: a time of day after its date, or the row numbers that R writes.
+    clocks = (at for at in range(1, len(first_row)) if IS_DATE(first_row[at - 1]) and IS_CLOCK(first_row[at]))
+    nameless = next(clocks, 0 if first_row[0] in ("0", "1") and layout.separator == " " else None)
+    best: tuple[float, int, list[str]] = (0.5, -1, [])
+    for index, line in enumerate(lines):
+        if layout.is_row(line):
+            continue
+        names = _as_names(line, layout, needed)
+        if not names and nameless is not None and (fewer := _as_names(line, layout, needed - 1)):
+            names = [*fewer[:nameless], "", *fewer[nameless:]] if nameless or '"' in line else None
+        if names and filled(names) > needed / 2 and names != best[2]:  # a repeat must not hide rows
+            best = max(best, (_header_merit(names, layout.decimal), index, names))
+    return best[1:]
+
+
+def _numbering(line: str, rows: list[list[str]], layout: Layout) -> list[str] | None:
+    """The names, if a line numbers the channels: small whole numbers that rise, above rows of fractions."""
+    cells = split(line, layout.separator)
+    places = [at for at, cell in enumerate(cells) if cell.isdecimal() and len(cell) <= 3]
+    numbers, words = (
+        [int(cells[at]) for at in places],
+        [cell for cell in cells if kind_of(cell, layout.decimal) == "text"],
+    )
+    is_named = len(numbers) + len(words) == sum(map(bool, cells)) >= 3 and len(numbers) > len(words)
+    if not is_named or numbers != sorted(set(numbers)) or not rows or len(cells) < layout.fewest:
+        return None
+    has_word_for_number = any(kind != "text" and cell in words for cell, kind in zip(cells, layout.kinds, strict=False))
+    is_whole = [row[at].lstrip("-").isdigit() for row in rows for at in places if at < len(row)]
+    if not has_word_for_number and (len(numbers) < 3 or any(is_whole)):
+        return None
+    if has_word_for_number and all(is_whole) and numbers != list(range(numbers[0], numbers[0] + len(numbers))):
+        return None
+    if numbers == list(range(len(numbers))) and not words:  # as pandas writes for columns without names
+        return [""] * len(cells)
+    return [f"channel {cell}" if at in places else cell for at, cell in enumerate(cells)]
+
+
+def _unwrapped(names: list[str]) -> list[str]:
+    """Names such as float(GyroX), where only the part in brackets tells them apart."""
+    outer, inner = zip(*(split_unit(name.strip('"')) for name in names), strict=True)
+    is_inside = (
+        all(inner) and len(set(inner)) == len(names) > len(set(outer)) + 1 and not any(map(UNIT.fullmatch, inner))
+    )
+    return list(inner) if is_inside else names
+
+
+def _first_rows(lines: list[str], used: list[int], layout: Layout) -> list[int]:
+    """The first three flawless rows in succession, since a preamble may hold a line or two that look like rows."""
+    runs = itertools.groupby(used, lambda index: not layout.misfits(lines[index]) and layout.is_whole(lines[index]))
+    longest: list[int] = []
+    for run in (list(itertools.islice(indices, 3)) for are_rows, indices in runs if are_rows):
+        if len(run) == 3:
+            return run
+        longest = max(run, longest, key=len)
+    return longest
+
+
+def find_heading(lines: list[str], layout: Layout, notes: Notes) -> Heading:
+    """For a text of no known format."""
+    used = used_lines(lines)
+    run = _first_rows(lines, used, layout)
+    if not run:
+        raise InputError("it holds no rows of numbers")
+    rows = [split(lines[index], layout.separator) for index in run]
+    header, names = _find_header(lines[: run[0]], layout, rows[0])
+    for index in [] if lettered_vectors(names) else [*[index for index in used if index < run[0]][-2:], run[0]]:
+        is_above_units = header <= index or all(map(UNIT.fullmatch, names)) or len(set(names)) < len(names)
+        if (
+            is_above_units
+            and (header < 0 or index < header)
+            and (numbers := _numbering(lines[index], rows[index == run[0] :], layout))
+        ):
+            header, names = index, numbers
+            break
+
+    def is_sample(line: str) -> bool:  # in a row of units, a dash is no missing value
+        kinds = {kind_of(cell, layout.decimal) for cell in split(line, layout.separator)}
+        return layout.is_row(line) and bool(line.strip(' \t,;|"-')) and kinds != {"missing", "text"}
+
+    first = next((index for index in used if index > header and is_sample(lines[index])), run[0])
+    heading, above = (
+        Heading(first, _unwrapped(names) if names else []),
+        [lines[at] for at in used if header < at < first],
+    )
+    for line in above if names else []:
+        cells = _as_names(line, layout, min(layout.fewest, len(names))) or []
+        if not heading.units and 2 * sum(bool(UNIT.fullmatch(cell)) for cell in cells) >= sum(map(bool, cells)) > 0:
+            heading.units = [cell.strip("()[]") for cell in cells]
+    if above and layout.is_row(above[-1], whole=False) and not heading.units:
+        notes.warn(f"Left out line {lines.index(above[-1]) + 1}, which is not a whole row.")
+    if header < 0 and above:
+        _check_misfit(above[-1], lines[first], layout, notes)
+    if header > 0 and len(set(filter(None, names))) < sum(map(bool, names)) and layout.separator in lines[header - 1]:
+        heading.owners = spread(split(lines[header - 1], layout.separator), len(names))  # X, Y, Z under each marker
+    return heading
+
+
+def _check_misfit(title: str, row: str, layout: Layout, notes: Notes) -> None:
+    """Say so when the line above the rows looks like names, but has too few."""
+    count = filled(split(title, layout.separator))
+    if layout.separator == " " or not 3 <= count < layout.fewest:
+        return
+    misfit = f"the line above the rows has {count} names, but a row has {layout.fewest} values"
+    if layout.separator == "," and "." not in row:
+        raise InputError(f"{misfit}; if commas mark decimals too, save the file with semicolons or tabs")
+    notes.warn(f"The columns have no names, since {misfit}.")

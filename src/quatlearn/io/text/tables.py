@@ -1,0 +1,171 @@
+"""The tables in a text. A file is read as a pipe is; it only allows a longer first look."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import pandas as pd
+
+from quatlearn._core.threads import map_ahead
+from quatlearn.errors import InputError
+from quatlearn.io.formats import bvh, iaga, jsonl, motive, qualisys, trc, vicon
+from quatlearn.io.source import Source
+from quatlearn.io.table import PREVIEW_ROWS, Notes, Order, Table, qualified
+from quatlearn.io.text.header import Heading, find_heading
+from quatlearn.io.text.layout import Layout, find_layout
+from quatlearn.io.text.lines import Lines, unbroken
+from quatlearn.io.text.preamble import stated_rate
+from quatlearn.io.text.rows import Block, Faults, is_cut_off
+from quatlearn.io.text.sections import first_table
+
+HEAD = 2**18  # the longest first look, in bytes
+BLOCK, LIVE_BLOCK = 2**23, 2**18
+_PREAMBLE = 2000  # lines within which the rows of a pipe must begin
+_SETTLING = 16  # rows of a pipe, after which more would hardly change the layout
+_DIALECTS = [trc.heading, bvh.heading, vicon.heading, motive.heading, qualisys.heading, iaga.heading]
+_OPENING = re.compile("PathFileType|HIERARCHY|Format Version|NO_OF_FRAMES")
+
+
+@dataclass
+class Text:
+    """What is left of a stream, and the number of lines before that."""
+
+    source: Source
+    separator: str | None
+    lines: Lines
+    head: bytes = b""
+    before: int = 0
+    keys: list[str] | None = None  # of JSON lines
+
+    def next_run(self, size: int) -> bytes:
+        run = self.lines.next_run(size)
+        if not self.head and not self.before and self.keys is None and jsonl.is_json_lines(run):
+            self.keys, self.separator = jsonl.keys_of(run.split(b"\n")[:PREVIEW_ROWS]), "\t"
+        return run if self.keys is None else jsonl.as_rows(run, self.keys)
+
+    def head_lines(self) -> list[str]:
+        return self.head.decode(self.lines.encoding, "replace").replace("\r\n", "\n").removesuffix("\n").split("\n")
+
+    def find_layout(self, lines: list[str], notes: Notes) -> tuple[Layout, Heading]:
+        known = Heading(0, self.keys) if self.keys else next(filter(None, (each(lines) for each in _DIALECTS)), None)
+        decimal = "." if self.keys else self.source.options.decimal
+        layout = find_layout(lines[known.first_row if known else 0 :], decimal, self.separator)
+        heading = known or find_heading(lines, layout, notes)
+        layout.encoding, layout.fewest = self.lines.encoding, heading.fewest or layout.fewest
+        layout.kinds += ["number"] * (heading.width - len(layout.kinds))
+        layout.preamble = {layout.words(line) for line in lines[: heading.first_row]} if heading.names else None
+        return layout, heading
+
+
+class Section:
+    """One table of a text."""
+
+    def __init__(self, text: Text, lines: list[str], is_closed: bool) -> None:
+        self.text, notes = text, Notes()
+        self.layout, self.heading = layout, heading = text.find_layout(lines, notes)
+        rows = "".join(line + "\n" for line in lines[heading.first_row :][:PREVIEW_ROWS])
+        count, self.next_table = len(layout.kinds), len(lines) + text.before if is_closed else 0
+        preview = Block(rows.encode(layout.encoding, "replace"), layout).parse(list(range(count)))
+        preview.index += text.before + heading.first_row
+        names, units, owners = ((own + [""] * count)[:count] for own in (heading.names, heading.units, heading.owners))
+        names = [name or str(at) for at, name in enumerate(qualified(names, owners))]
+        rate, is_vague = (heading.rate, False) if heading.rate else stated_rate(lines[: heading.first_row])
+        table = Table(names, units, preview, self.frames, rate, "line", owners, heading.title, is_vague, notes=notes)
+        self.table, self.is_young = heading.adjust(table), len(preview) < _SETTLING and not text.lines.is_spent
+
+    def _runs(self, order: Order) -> Iterator[tuple[bytes, bool]]:
+        """Each with whether it is the last."""
+        text, first = self.text, self.heading.first_row
+        run = b"".join(text.head.split(b"\n", first)[first:])
+        while True:
+            yield run, text.lines.is_spent
+            if text.lines.is_spent:
+                return
+            run = text.next_run(LIVE_BLOCK if order.is_live else BLOCK)
+            if self.is_young:  # a first 0 shows no decimal mark
+                text.head += run
+                self.layout.decimal = text.find_layout(lines := text.head_lines(), Notes())[0].decimal
+                self.is_young = len(lines) < first + _SETTLING
+
+    def _parsed(self, order: Order) -> Iterator[tuple[Block, pd.DataFrame]]:
+        def parse(piece: tuple[bytes, bool]) -> tuple[Block, pd.DataFrame]:
+            run, is_last = piece
+            run = unbroken(run) if is_last and run[-HEAD:].rstrip().rpartition(b"\n")[2].count(b'"') % 2 else run
+            start = run.rfind(b"\n", 0, len(run.rstrip(b"\r\n"))) + 1 if is_last else len(run)
+            line, end, _ = run[start:].partition(b"\n")
+            is_cut = bool(line.strip()) and is_cut_off(line + end, self.layout)
+            block = Block(run[:start] if is_cut else run + b"\n" * (bool(line) and not end), self.layout)
+            block.is_last, block.is_cut = is_last, is_cut
+            return block, block.parse(order.positions)
+
+        return map_ahead(parse, self._runs(order), 1 if order.is_live or self.is_young else 2)
+
+    def frames(self, order: Order) -> Iterator[pd.DataFrame]:
+        faults, before, rows = Faults(), self.text.before + self.heading.first_row, 0
+        blanks: list[int] = []  # rows of separators, which count once another row follows
+        for block, frame in self._parsed(order):
+            end = block.end_of_table(self.next_table - before if self.next_table else None)
+            frame = faults.absorb(block, frame, before, end)
+            if order.keeps_blanks and (blanks := blanks + faults.empty):
+                faults.empty, reached = [], frame.index[-1] if len(frame) else 0
+                between = [line for line in blanks if line < reached and (rows or line > frame.index[0])]
+                frame, blanks = frame.reindex(frame.index.union(between)), [line for line in blanks if line > reached]
+            if end is not None:
+                self.next_table = before + end
+                order.notes.warn(
+                    f"Left out another table from line {self.next_table + 1} on; naming its columns chooses it."
+                )
+            elif block.is_cut:
+                order.notes.warn(f"Left out line {before + len(block.keep) + 1}, the last, which is cut off.")
+            before, rows, order.is_last = before + len(block.keep), rows + len(frame), block.is_last or end is not None
+            if order.is_last and not order.is_live:
+                faults.refuse_lost_values(self.table, rows)
+            if order.is_last or order.is_live:
+                faults.report(self.table, order.notes)
+                faults = Faults()
+            if len(frame):
+                yield frame
+            if order.is_last:
+                break
+
+
+def _skipped(text: Text, count: int) -> Text:
+    """The text from after line `count` on."""
+    if count - text.before > text.head.count(b"\n") or (
+        text.source.stream.seekable() and text.source.stream.tell() > HEAD
+    ):
+        text.source.stream.seek(0)
+        text = replace(text, lines=Lines(text.source.stream, HEAD), head=b"", before=0)
+    while (lines := text.head.count(b"\n")) <= count - text.before and not text.lines.is_spent:
+        text.before, text.head = text.before + lines, text.next_run(HEAD)
+    head = text.head.split(b"\n", count - text.before)[-1]
+    return replace(
+        text, head=unbroken(head + text.next_run(HEAD) if text.source.stream.seekable() else head), before=count
+    )
+
+
+def read_text(source: Source, separator: str | None = None) -> Iterator[Table]:
+    """The tables in turn. While a pipe has sent too little to be sure, each is followed by a second look at it."""
+    text = Text(source, separator, Lines(source.stream, HEAD))
+    text.head = unbroken(text.next_run(HEAD))
+    while True:
+        lines, is_closed = first_table(text.head_lines(), lambda lines, own=text: own.find_layout(lines, Notes()))  # type: ignore[misc]
+        may_grow = not (source.stream.seekable() or text.lines.is_spent or is_closed) and len(lines) < _PREAMBLE
+        try:
+            section = Section(text, lines, is_closed)
+        except InputError:
+            if not may_grow:
+                raise
+        else:
+            section.table.is_provisional = may_grow = may_grow and section.is_young
+            if not (may_grow and _OPENING.match(lines[0]) and not section.heading.rate):  # its preamble has numbers too
+                yield section.table
+        if may_grow:
+            text.head = unbroken(text.head + text.next_run(HEAD))
+            continue
+        if not is_closed and source.stream.seekable() and not text.lines.is_spent:
+            for _ in section.frames(Order(section.table.numeric[:1], Notes(), is_live=True)):
+                pass  # only to find where the table ends
+        if not section.next_table:
+            return
+        text = _skipped(text, section.next_table)
