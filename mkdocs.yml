@@ -4,7 +4,9 @@ nav:
   - index.md
   - choosing.md
   - forecasting.md
+  - poses.md
   - filters.md
+  - filling.md
   - networks.md
   - calculus.md
   - papers.md

@@ -26,6 +26,8 @@ def folder_with_recordings(tmp_path, monkeypatch):
     table.index = pd.date_range("2025-01-01", periods=1200, freq="50ms", name="time")
     table[:600].to_csv(tmp_path / "wind.dat")
     table[600:].to_csv(tmp_path / "later.dat")
+    turns = ql.to_scalar_last(ql.integrate(signal[:, 1:], np.arange(1200) / 60))
+    np.savetxt(tmp_path / "poses.txt", np.c_[1e9 + np.arange(1200) / 60, signal[:, :3], turns], "%.6f")
     monkeypatch.chdir(tmp_path)
 
 
@@ -48,7 +50,14 @@ def test_snippets_run_and_names_exist(cli, page, monkeypatch):
 @pytest.mark.parametrize("own_file", [False, True])
 @pytest.mark.parametrize(
     ("name", "columns"),
-    [("wind", "1,2,3"), ("head_orientation", "1,2,3,4"), ("noise_cancelling", "1,2,3,5,6,7"), ("three_phase", "1,2,3")],
+    [
+        ("wind", "1,2,3"),
+        ("head_orientation", "1,2,3,4"),
+        ("noise_cancelling", "1,2,3,5,6,7"),
+        ("three_phase", "1,2,3"),
+        ("pose_latency", "1,2,3,4,5,6,7"),
+        ("marker_gaps", "all"),
+    ],
 )
 def test_examples_draw_their_pictures(monkeypatch, name, columns, own_file):
     mpl.use("agg")

@@ -26,6 +26,7 @@ MODELS = {
     "linear": ql.LinearRegression("semi"),
     "network": ql.QuaternionMLP((2, 2), max_iter=3, random_state=0, linear_path="wide", validation_fraction=0.2),
     "forecaster": ql.Forecaster(2),
+    "pose": ql.PosePredictor(),
 }
 
 
@@ -33,6 +34,10 @@ def use(model, rows, learn=False):
     x, d = SIGNAL[rows, None], SIGNAL[rows, None, ::-1]
     if isinstance(model, ql.Forecaster):
         return np.array(model.run_intervals(x))
+    if isinstance(model, ql.PosePredictor):
+        return np.hstack(
+            model.run(np.arange(120)[rows] / 60, SIGNAL[rows], ql.exp(np.pad(SIGNAL[rows] / 9, [(0, 0), (1, 0)])))
+        )
     if hasattr(model, "run"):
         return model.run(x, d).output
     return (model.fit(x, d) if learn else model).predict(x)

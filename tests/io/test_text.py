@@ -257,3 +257,13 @@ def test_real_texts_read_alike_from_a_pipe(data):
     for entry in json.loads((data / "manifest.json").read_text("utf-8")):
         if entry["file"].startswith("formats"):
             assert_pipe_agrees(data / entry["file"], entry.get("column_indices", entry["columns"]), trickles=False)
+
+
+def test_a_spreadsheets_error_at_the_start_of_a_row_is_no_comment(tmp_path):
+    values = ql.read(write(tmp_path, ["x,y,z", "#DIV/0!,1,2", *(row.partition(",")[2] for row in ROWS)])).values
+    assert_array_equal(values[:2], [[np.nan, 1, 2], VALUES[0]])
+
+
+def test_a_time_that_cannot_be_read_is_reported(tmp_path):
+    with pytest.warns(ql.ReadWarning, match="'0 s', which is no known spelling"):
+        assert ql.read(write(tmp_path, lines(times=[f"{row} s" for row in range(60)]))).rate is None

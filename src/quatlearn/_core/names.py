@@ -69,7 +69,11 @@ def numbered_vectors(names: list[str]) -> list[list[int]]:
     """The same for three or four names like q0 q1 q2 q3 or sonic(1) sonic(2) sonic(3)."""
     named = {position: plain(split_unit(name)[0]) for position, name in enumerate(names) if not name.isdigit()}
     groups = (group for _, group in _by_pattern(named, "0123456789", str))
-    return [[group[digit] for digit in sorted(group)] for group in groups if "".join(sorted(group)) in _DIGITS]
+    vectors: list[list[int]] = []
+    for group in groups:  # in a matrix, the rows and the columns share their elements
+        if "".join(sorted(group)) in _DIGITS and not any(set(own) & set(group.values()) for own in vectors):
+            vectors.append([group[digit] for digit in sorted(group)])
+    return vectors
 
 
 def quaternion_order(names: list[str]) -> list[int] | None:

@@ -14,6 +14,7 @@ from quatlearn.io.table import Notes, Table, cell_text
 
 ALL = "all"
 _MOST_LISTED = 100
+_MISSPELT = re.compile(r"\([\d.,]+\)|[-+]?[\d.,]+ ?[^\d\s:]{1,6}")
 
 
 def parse_columns(text: str) -> list[str]:
@@ -58,7 +59,7 @@ def _sensors_called(table: Table, wanted: str) -> list[list[int]]:
     for pattern in (escaped, rf".*[:.]{escaped}", rf"(?:.*[:.])?{escaped}(?:[\W_].*|pos.*|rot.*)"):
         if found := [own for name, own in sensors.items() if re.fullmatch(pattern, plain(name))]:
             return found
-    return find_vectors(table) if word == ALL else []
+    return (find_vectors(table) or [possible_components(table)]) if word == ALL else []
 
 
 def find_groups(table: Table, words: Iterable[str | int]) -> list[list[int]]:
@@ -88,6 +89,11 @@ def default_columns(table: Table, notes: Notes) -> list[int]:
         ]
         listed = "".join(f"\n  {as_option(names)}" for names in options)
         raise InputError(f"it holds several vectors; choose one, or all with --columns {ALL}:{listed}")
+    for position in sorted(set(table.preview) - set(table.numeric)):  # numbers in a spelling that we do not know
+        if odd := next(filter(_MISSPELT.fullmatch, map(cell_text, table.preview[position])), None):
+            raise InputError(
+                f"no vector is evident, since {table.label(position)} holds {odd!r}, which is no number; correct that, or give --columns"
+            )
     usable = ", ".join(selector(table, possible_components(table))[:_MOST_LISTED]) or "none"
     raise InputError(
         f"no vector that varies is evident; choose the columns with --columns. The candidates are: {usable}"

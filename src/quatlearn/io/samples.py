@@ -9,14 +9,14 @@ import pandas as pd
 from quatlearn._core.checks import Array
 from quatlearn._core.names import split_unit
 from quatlearn.errors import InputError
-from quatlearn.io.clock.finding import find_clock
+from quatlearn.io.clock.finding import TIME_NAME, find_clock
 from quatlearn.io.clock.spelling import to_seconds
 from quatlearn.io.clock.timeline import Timeline
 from quatlearn.io.missing import find_sentinels, may_hold_sentinels
 from quatlearn.io.recording import Recording
 from quatlearn.io.sensors import sensors_among
 from quatlearn.io.source import Options
-from quatlearn.io.table import Notes, Order, Roles, Table, positions_of, some_places
+from quatlearn.io.table import Notes, Order, Roles, Table, cell_text, positions_of, some_places
 
 _RECENT = 500  # rows of a pipe beside which a sentinel must stand out
 
@@ -47,6 +47,10 @@ class Samples:
             {role: [[places[at] for at in group] for group in groups] for role, groups in roles.items()}
         )
         notes.absorb(table.notes)
+        for position in [] if clock else set(table.preview) - set(table.numeric):
+            if TIME_NAME.search(table.names[position].casefold()) and len(table.preview):
+                example = cell_text(table.preview[position].iloc[0])
+                notes.warn(f"{table.label(position)} holds {example!r}, which is no known spelling of a time.")
 
     def _order(self, is_live: bool) -> Order:
         positions = self.timeline.clock.positions if self.timeline else []
@@ -71,9 +75,10 @@ class Samples:
         timeline = self.timeline
         values, places = np.column_stack([frame[position].to_numpy(float) for position in self.chosen]), frame.index
         time = timeline.read(frame, self.notes) if timeline else None
-        if timeline and time is not None and is_last:
-            order = self._closing(values, to_seconds(time, timeline.clock.unit), places)
-            values, time, places = values[order], time[order], places[order]
+        if timeline and time is not None:
+            seconds = to_seconds(time, timeline.clock.unit)
+            order = self._closing(values, seconds, places) if is_last else slice(None)
+            values, time, seconds, places = values[order], time[order], seconds[order], places[order]
         earlier = self._recent[-1:]
         self._mark_missing(values)
         dropped = np.zeros(len(values), np.int64)
@@ -83,7 +88,9 @@ class Samples:
         is_repeat = self._find_repeats(values, time, earlier, places)
         distinct = ~is_repeat if is_repeat.any() else slice(None)
         if not is_repeat.all():
-            dropped[distinct] = timeline.dropped(time[distinct], places[distinct], is_last, self.notes)
+            dropped[distinct] = timeline.dropped(
+                time[distinct], seconds[distinct], places[distinct], is_last, self.notes
+            )
         if timeline.change and self._given_rate:
             self.notes.warn(f"The rows are taken as evenly spaced, though {timeline.change}.")
         return replace(
@@ -107,8 +114,8 @@ class Samples:
         if 0 < len(untimed) < len(seconds) / 4 and untimed[0] == len(seconds) - len(untimed):  # such as totals
             self.notes.warn(f"Left out closing rows that have no time: {some_places(place, places[untimed].tolist())}.")
             return slice(untimed[0])
-        steps = np.diff(seconds)
-        if np.count_nonzero(steps < 0) > 10 * np.count_nonzero(steps > 0) + 1 and not len(self._recent):
+        falls, rises = (np.count_nonzero(compare(seconds[1:], seconds[:-1])) for compare in (np.less, np.greater))
+        if falls > 10 * rises + 1 and not len(self._recent):
             self.notes.add("The newest row comes first, so the rows are reversed.")
             return slice(None, None, -1)
         return slice(None)

@@ -9,8 +9,8 @@ from quatlearn._core.checks import Array
 from quatlearn._core.names import lettered_vectors, numbered_vectors, plain, split_unit
 from quatlearn.io.clock.finding import TIME_NAME
 from quatlearn.io.table import Table
-from quatlearn.stream.orientation import LOOSE
 
+_NEAR_UNIT = 0.02
 _TELLING = 20  # rows in which a column must be constant, to be taken for unused
 _NO_COMPONENT = re.compile(
     r"(?:^|[\W_])(?:abs(?:olute)?|magnitude|norm|total|resultant|record|counter|count|index|frame|packet"
@@ -53,7 +53,9 @@ def possible_components(table: Table) -> list[int]:
 def is_orientation(values: Array) -> bool:
     """Whether rows (n, k) are mostly unit quaternions."""
     lengths = np.linalg.norm(values, axis=1)
-    return values.shape[1] == 4 and (lengths > 0).any() and np.quantile(np.abs(lengths[lengths > 0] - 1), 0.8) < LOOSE
+    return (
+        values.shape[1] == 4 and (lengths > 0).any() and np.quantile(np.abs(lengths[lengths > 0] - 1), 0.8) < _NEAR_UNIT
+    )
 
 
 def _regrouped(table: Table, vectors: list[list[int]]) -> list[list[int]]:

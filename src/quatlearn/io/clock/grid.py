@@ -146,8 +146,9 @@ class Grid:
 
 def rate_change(seconds: Array) -> tuple[int, float, float] | None:
     """The row at which one steady rate gives way to another, and the two periods."""
-    steps = np.diff(seconds)
-    if len(steps) < 3 * RATE_BLOCK or np.mean(np.abs(steps - steps[len(steps) // 2]) < 0.2 * steps) > 1 - 1e-4:
+    every = len(seconds) // FITTED + 1  # a stretch that counts is long enough to show in so few steps
+    steps = seconds[1::every] - seconds[:-1:every]
+    if len(steps) < 3 * RATE_BLOCK or np.sum(~(np.abs(steps - steps[len(steps) // 2]) < 0.2 * steps)) < 8:
         return None
     grid = Grid.of(seconds)
     beats = Beats.of(seconds, grid.short if grid and grid.batch > 1 else 0.0)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from quatlearn._core.checks import Array
 from quatlearn.io.clock.finding import guess_unit
-from quatlearn.io.clock.grid import Grid, rate_change, without_strays
+from quatlearn.io.clock.grid import FITTED, Grid, rate_change, without_strays
 from quatlearn.io.clock.spelling import Clock, to_seconds
 from quatlearn.io.table import Notes, Table, some_places
 
@@ -36,21 +36,27 @@ class Timeline:
             self._fitted *= self._told == self.clock.assumption
         return self.clock.read(frame, notes)
 
-    def dropped(self, time: pd.Index, places: pd.Index, is_last: bool, notes: Notes) -> Array:
-        """The rows that are missing before each of these."""
+    def dropped(self, time: pd.Index, seconds: Array, places: pd.Index, is_last: bool, notes: Notes) -> Array:
+        """The rows that are missing before each of these. `seconds` count from the first of them."""
         both = time if self._earlier is None else self._earlier.append(time)
-        given, first, place = to_seconds(both, self.clock.unit), len(both) - len(time), self.table.place
+        given, first, place = (
+            seconds if both is time else to_seconds(both, self.clock.unit),
+            len(both) - len(time),
+            self.table.place,
+        )
         self._earlier, self._seen = both[-KEPT:], self._seen + len(time)
         if time.hasnans:
             notes.warn(f"No time could be read in {some_places(place, places[time.isna()].tolist())}.")
-        if (backwards := np.append(False, np.diff(given) < 0)[first:]).any():
+        steps = np.diff(given)
+        is_even = len(steps) > 0 and 0 < steps.max() < 1.1 * steps.min()  # which spares a long file several passes
+        if not is_even and (backwards := np.append(False, steps < 0)[first:]).any():
             notes.warn(
                 f"Time runs backwards at {some_places(place, places[backwards].tolist())}; the rows keep their order."
             )
-        seconds = without_strays(given)
+        seconds = given if is_even else without_strays(given)
         if (is_last or self._seen >= SETTLING) and self._seen - self._fitted >= min(self._fitted / 8, PROVEN):
-            self._fit(seconds, places, notes)
-        if not self.grid or self.change:
+            self._fit(seconds[:FITTED] if is_even else seconds, places, notes)
+        if not self.grid or self.change or is_even:
             return np.zeros(len(time), np.int64)
         start = max(first - PROVEN, 0)
         found = self.grid.dropped(seconds[start:])

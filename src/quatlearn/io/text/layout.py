@@ -11,6 +11,7 @@ from quatlearn.io.text.cells import IS_ISO, MISSING, kind_of
 
 SEPARATORS = ("\t", ";", ",", "|", " ")  # in order of preference; " " is any run of blanks
 _SAMPLE = 200  # the last lines of the head, which show what a row looks like
+_COMMENT = re.compile(r"\s*(?:#(?![A-Z/0]+[!?]|N/A)|%|//)")  # but for a spreadsheet's errors
 _NUMBER = ("number", "grouped")
 
 
@@ -63,7 +64,7 @@ class Layout:
         """The share of a line's cells that are not what their columns hold; 1 for a comment or no cells."""
         pairs = zip(split(line, self.separator), self.kinds, strict=False)
         found = [(kind_of(cell, self.decimal), kind) for cell, kind in pairs if cell and kind != "text"]
-        if not found or line.lstrip().startswith(("#", "%", "//")):
+        if not found or _COMMENT.match(line):
             return 1.0
         return sum(own == "text" or (own, kind) == ("time", "number") for own, kind in found) / len(found)
 

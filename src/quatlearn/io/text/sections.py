@@ -18,7 +18,7 @@ def first_table(lines: list[str], find_layout: Callable[[list[str]], tuple[Layou
     """Its lines, and whether another table follows them."""
     numbered, tries = 0, 0
     for at, line in enumerate(lines):
-        if _has_number(line):
+        if line[:1].isdigit() or _has_number(line):
             numbered += 1
         elif (
             numbered >= _FEWEST_ROWS

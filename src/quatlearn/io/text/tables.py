@@ -19,7 +19,7 @@ from quatlearn.io.text.rows import Block, Faults, is_cut_off
 from quatlearn.io.text.sections import first_table
 
 HEAD = 2**18  # the longest first look, in bytes
-BLOCK, LIVE_BLOCK = 2**23, 2**18
+BLOCK, LIVE_BLOCK = 2**22, 2**18
 _PREAMBLE = 2000  # lines within which the rows of a pipe must begin
 _SETTLING = 16  # rows of a pipe, after which more would hardly change the layout
 _DIALECTS = [trc.heading, bvh.heading, vicon.heading, motive.heading, qualisys.heading, iaga.heading]
