@@ -101,7 +101,8 @@ def report():
         [
             single_sensors(folder),
             markers(folder),
-            f"With a gyroscope, 0.5 s of a magnetometer are filled better than by a line by {' and '.join(magnetometers(folder))}.",
+            "With a gyroscope, a magnetometer's gaps of 0.5 s are filled better than by a line by "
+            f"{' and '.join(magnetometers(folder))}.",
             f"With 1% of three channels missing, `fill` takes {', '.join(growth(folder))}.",
         ]
     )

@@ -37,7 +37,7 @@ around = np.arange(gap[0] - 40, gap[-1] + 40)
 panel.axvspan(gap[0], gap[-1], color="#eeeeee")
 panel.plot(around, markers[around, 0, 0], color="#222222", linewidth=1, label="measured")
 for name, values in fillings.items():
-    panel.plot(gap, values[:, 0], ".", label=f"{name}, off by {ql.rmse(markers[gap, 0], values):.2g} RMS")
+    panel.plot(gap, values[:, 0], ".", label=f"{name}, off by {ql.rmse(markers[gap, 0], values):.3g} RMS")
 panel.set(xlabel="sample", ylabel="x of the hidden marker")
 figure.legend(frameon=False, loc="outside upper left")
 figure.savefig(arguments.out)

@@ -90,3 +90,28 @@ def test_bad_calls_are_refused():
         derivative(f, C, basis=np.zeros(4))
     with pytest.raises(ql.InputError, match="finite"):
         derivative(lambda p: np.nan, C)
+
+
+def bumpy(q):
+    return np.sin(ql.multiply(q[0], q[1])).sum() + np.square(q).sum() ** 2 / 9
+
+
+def test_the_hessian_is_the_derivative_of_the_gradient(rng):
+    q, way = rng.normal(size=(2, 2, 4))
+    blocks = ql.calculus.hessian(bumpy, q)
+    change = (ql.calculus.gradient(bumpy, q + 1e-4 * way) - ql.calculus.gradient(bumpy, q - 1e-4 * way)) / 2e-4
+    assert_allclose(ql.linalg.real_form(*blocks) @ way.ravel(), change.ravel(), atol=1e-5)
+    augmented = ql.linalg.augmented_matrix(*blocks)
+    assert_allclose(augmented, ql.hermitian(augmented), atol=1e-12)
+
+
+def test_newton_s_step_solves_a_quadratic_and_converges_quadratically(rng):
+    blocks, b = rng.normal(size=(4, 5, 2, 4)), rng.normal(size=(5, 4))
+    matrix, q = ql.linalg.real_form(*blocks), rng.normal(size=(2, 4))
+    step = ql.calculus.newton_step(lambda p: np.square(matrix @ p.ravel() - b.ravel()).sum(), q)
+    assert_allclose(q + step, ql.linalg.widely_linear_lstsq(*blocks, b), atol=1e-7)
+    point, errors = np.full(4, 0.4), []
+    for _ in range(3):
+        point = point + ql.calculus.newton_step(lambda p: (np.exp(p) - p).sum(), point)
+        errors.append(np.abs(point).max())
+    assert errors[1] < errors[0] ** 2 and errors[2] < errors[1] ** 2

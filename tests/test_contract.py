@@ -25,6 +25,8 @@ MODELS = {
     "wide QRLS": (lambda: ql.QRLS(2, 0.99, "wide", intercept=True), (2, 3)),
     "scalar NQLMS": (lambda: ql.NQLMS(5), (1,)),
     "complex QRLS": (lambda: ql.QRLS(3), (2,)),
+    "QAPA": (lambda: ql.QAPA(3, order=3), (4,)),
+    "QKalman": (lambda: ql.QKalman(2, "semi"), (3,)),
     "FilterBank": (lambda: ql.FilterBank(ql.NQLMS(2)), (3, 4)),
     "Forecaster": (lambda: ql.Forecaster(3), (4,)),
     "Forecaster of sensors": (lambda: ql.Forecaster([1, 7]), (2, 3)),

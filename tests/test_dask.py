@@ -69,3 +69,19 @@ def test_a_worker_may_be_killed_midway(client, pairs):
     remote = clone(net).fit(*sharded(pairs), callback=kill_a_worker)
     assert not killed[0].is_running()
     assert_allclose(remote.parameters_, net.fit(*pairs).parameters_, rtol=0, atol=1e-8)
+
+
+def test_a_lazy_prediction_is_of_the_fit_that_made_it(client, pairs):
+    model = ql.LinearRegression().fit(*pairs)
+    lazy, expected = model.predict(sharded(pairs)[0]), model.predict(pairs[0])
+    model.fit(pairs[0], -pairs[1])
+    assert_allclose(lazy.compute(), expected, atol=1e-12)
+
+
+def test_an_error_gives_the_row_in_the_whole_array(client, pairs):
+    inputs = pairs[0].copy()
+    inputs[7001] = np.inf
+    with pytest.raises(ql.InputError, match="7001"):
+        ql.LinearRegression().fit(*sharded((inputs, pairs[1])))
+    with pytest.raises(ql.InputError, match="7001"):
+        ql.LinearRegression().fit(*pairs).predict(sharded((inputs, pairs[1]))[0]).compute()

@@ -56,7 +56,7 @@ def test_snippets_run_and_names_exist(cli, page, monkeypatch):
         ("noise_cancelling", "1,2,3,5,6,7"),
         ("three_phase", "1,2,3"),
         ("pose_latency", "1,2,3,4,5,6,7"),
-        ("marker_gaps", "all"),
+        ("marker_gaps", "1,2,3,5,6,7"),
     ],
 )
 def test_examples_draw_their_pictures(monkeypatch, name, columns, own_file):

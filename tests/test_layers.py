@@ -14,7 +14,7 @@ LAYERS = [
     ["filters", "gaps", "networks", "estimators"],
     ["learners", "optimize", "_regressor"],
     ["stream"],
-    ["calculus", "stats", "signals", "linalg", "embedding", "metrics", "convert"],
+    ["calculus", "fft", "stats", "signals", "linalg", "embedding", "metrics", "convert"],
     ["algebra", "linearity"],
     ["_core", "errors", "__init__"],
 ]

@@ -24,6 +24,7 @@ def test_lemma_1_and_its_schur_form(rng, damping):
     solution = linalg.widely_linear_lstsq(*blocks, b, damping)
     assert_allclose(solution, xu.exact_step(blocks, b, damping), atol=1e-11)
     assert_allclose(solution, xu.schur_step(blocks, b, damping), atol=1e-11)
+    assert_allclose(solution, linalg.schur_step(*blocks, b, damping), atol=1e-11)
 
 
 def test_q_and_h11(rng):

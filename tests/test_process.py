@@ -9,8 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import quatlearn as ql
+from quatlearn._core.threads import blas_on_one_thread
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and paths")
 
@@ -72,3 +74,13 @@ def test_ctrl_c_stops_a_run_of_many_minutes_and_undoes_it(rng, model):
     finally:
         signal.signal(signal.SIGVTALRM, previous)
     np.testing.assert_equal(model.get_state(), before)
+
+
+def test_overlapping_fits_give_blas_its_threads_back():
+    with threadpool_limits(2):
+        before, first, second = threadpool_info(), blas_on_one_thread(), blas_on_one_thread()
+        assert first.__enter__() == second.__enter__()
+        first.__exit__(None, None, None)
+        assert all(pool["num_threads"] == 1 for pool in threadpool_info() if pool["user_api"] == "blas")
+        second.__exit__(None, None, None)
+        assert threadpool_info() == before

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
-from quatlearn import signals, stats
+from quatlearn import InputError, signals, stats
 from tests.reference.quaternion import J, augmented, conj, mul, rot
 
 
@@ -27,3 +28,35 @@ def test_noise_has_the_power_and_improperness_asked_for(degree):
 
 def test_isotropic_vectors_score_a_ninth():
     assert stats.improperness(np.vstack([np.eye(3), -np.eye(3)])) == pytest.approx(1 / 9)
+
+
+def coloured(rng, length, pole, tails):
+    """A proper signal. With `tails`, its size varies from sample to sample."""
+    noise = rng.normal(size=(length + 500, 4)) * (rng.standard_t(6, (length + 500, 1)) if tails else 1)
+    return lfilter([1], [1, -pole], noise, axis=0)[500:]
+
+
+@pytest.mark.parametrize(
+    ("length", "pole", "tails"), [(60, 0, False), (500, 0, True), (3000, 0.9, False), (6000, 0.98, True)]
+)
+def test_pvalues_of_a_proper_signal_are_uniform(rng, length, pole, tails):
+    results = np.array([stats.properness_test(coloured(rng, length, pole, tails) + 5)[1:3] for _ in range(400)])
+    assert (np.abs((results < 0.05).mean(axis=0) - 0.05) < 0.035).all()
+    assert (np.abs((results < 0.5).mean(axis=0) - 0.5) < 0.1).all()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "linearity"), [([1, 1, 1, 1], "strict"), ([1, 1, 1.4, 1.4], "semi"), ([1, 1.4, 1, 1], "wide")]
+)
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_the_test_names_the_linearity(rng, sizes, linearity, unit):
+    signal = coloured(rng, 4000, 0.7, False) * sizes * unit
+    assert stats.properness_test(signal).linearity == linearity
+    assert stats.properness_test(np.stack([coloured(rng, 4000, 0.7, False), signal], axis=1)).linearity == linearity
+
+
+def test_vectors_are_improper_and_constants_are_not(rng):
+    assert stats.properness_test(rng.normal(size=(500, 3))).pvalue < 1e-6
+    assert stats.properness_test(np.ones((500, 4))).pvalue == 1
+    with pytest.raises(InputError, match="at least 16 rows"):
+        stats.properness_test(np.ones((5, 4)))

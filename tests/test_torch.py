@@ -88,3 +88,23 @@ def test_a_float32_module_learns_and_frozen_weights_stay(solver):
     x = torch.randn(100, 2, 4)
     assert qt.fit(student, x, teacher(x), solver).cost < 1e-6
     assert not student[0].bias.any()
+
+
+@pytest.mark.parametrize("solver", ["lm", "sketch"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_float32_fit_that_has_converged_says_so(solver, seed):
+    torch.manual_seed(seed)
+    module, x = qt.QuaternionLinear(3, 1), torch.randn(200, 3, 4)
+    y = x[:, :1] + 0.1 * torch.randn(200, 1, 4)
+    fit = qt.fit(module, x, y, solver)
+    best = ql.LinearRegression().fit(x.numpy(), y.numpy()).predict(x.numpy())
+    assert fit.success and fit.cost == pytest.approx(np.square(best - y.numpy()).sum() / 2, rel=1e-4)
+
+
+def test_the_sketch_trains_a_real_module_as_far_as_exact_steps():
+    costs, x = [], torch.randn(2000, 4, generator=torch.Generator().manual_seed(0))
+    for solver in ("lm", "sketch"):
+        torch.manual_seed(0)
+        module = torch.nn.Sequential(torch.nn.Linear(4, 12), torch.nn.Tanh(), torch.nn.Linear(12, 2))
+        costs.append(qt.fit(module, x, x[:, :2] * x[:, 2:].sin(), solver, max_iter=15).cost)
+    assert costs[1] < 1.2 * costs[0]

@@ -16,7 +16,19 @@ _EXPORTS = {
     "embedding": ["delay_embed", "forecast_pairs"],
     "errors": ["DivergenceError", "InputError", "ReadWarning"],
     "estimators": ["LinearRegression"],
-    "filters": ["HRQLMS", "IQLMS", "NQLMS", "QLMS", "QRLS", "Canceller", "FilterBank", "GenericQLMS", "cancel"],
+    "filters": [
+        "HRQLMS",
+        "IQLMS",
+        "NQLMS",
+        "QAPA",
+        "QKalman",
+        "QLMS",
+        "QRLS",
+        "Canceller",
+        "FilterBank",
+        "GenericQLMS",
+        "cancel",
+    ],
     "forecast": ["Forecaster"],
     "forecast.evaluation": ["evaluate"],
     "forecast.poses": ["PosePredictor"],
@@ -28,7 +40,7 @@ _EXPORTS = {
     "networks": ["QuaternionMLP"],
     "optimize": ["least_squares"],
 }
-_SUBMODULES = ["algebra", "calculus", "filters", "forecast", "linalg", "signals", "stats", "testing"]
+_SUBMODULES = ["algebra", "calculus", "fft", "filters", "forecast", "linalg", "signals", "stats", "testing"]
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = [*_HOME, *_SUBMODULES]

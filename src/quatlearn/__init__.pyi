@@ -1,6 +1,7 @@
 # What `__init__.py` loads on first use, spelt out for type checkers and editors.
 from quatlearn import algebra as algebra
 from quatlearn import calculus as calculus
+from quatlearn import fft as fft
 from quatlearn import filters as filters
 from quatlearn import forecast as forecast
 from quatlearn import linalg as linalg
@@ -34,11 +35,13 @@ from quatlearn.estimators import LinearRegression as LinearRegression
 from quatlearn.filters import HRQLMS as HRQLMS
 from quatlearn.filters import IQLMS as IQLMS
 from quatlearn.filters import NQLMS as NQLMS
+from quatlearn.filters import QAPA as QAPA
 from quatlearn.filters import QLMS as QLMS
 from quatlearn.filters import QRLS as QRLS
 from quatlearn.filters import Canceller as Canceller
 from quatlearn.filters import FilterBank as FilterBank
 from quatlearn.filters import GenericQLMS as GenericQLMS
+from quatlearn.filters import QKalman as QKalman
 from quatlearn.filters import cancel as cancel
 from quatlearn.forecast import Forecaster as Forecaster
 from quatlearn.forecast.evaluation import evaluate as evaluate

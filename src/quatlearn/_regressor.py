@@ -2,6 +2,9 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
+from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,10 +15,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from quatlearn._core.checks import Array, as_floats, as_vectors, named_order, widen
 from quatlearn._core.model import Model
-from quatlearn._core.rows import is_dask
+from quatlearn._core.rows import checked_shard, is_dask
 from quatlearn.errors import InputError
 
 Shape = tuple[int, ...]
+_ROWS = 1024  # that are predicted at once, so that the layers stay in the cache
 
 
 def _data(values: Any, name: str) -> Any:
@@ -25,6 +29,10 @@ def _data(values: Any, name: str) -> Any:
         raise InputError(f"the size of {name} is unknown; call its compute_chunk_sizes() first")
     as_vectors(np.empty((0, *values.shape[1:])), name)  # the values are checked where they lie
     return values
+
+
+def _predict_block(model: "QuaternionRegressor", block: Array, block_info: Any = None) -> Array:
+    return model.predict(checked_shard(block, "X", block_info[0]["array-location"][0][0]))
 
 
 class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
@@ -37,12 +45,16 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
     target_shape_: Shape
     target_order_: list[int] | None  # of named quaternion columns: where w, x, y and z lie among them
 
-    # One description serves pickle and model files alike.
-    __reduce__ = Model.__reduce__
+    def __reduce__(self) -> tuple[Any, ...]:
+        """One description serves pickle and model files alike. Pickle also keeps scikit-learn's own settings."""
+        return *Model.__reduce__(self), {name: own for name, own in vars(self).items() if name == "_metadata_request"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
 
     @abstractmethod
-    def _predict_flat(self, x: Array) -> Array:
-        """From (rows, 4 inputs) to (rows, 4 outputs)."""
+    def _predictor(self) -> Callable[[Array], Array]:
+        """The map from (rows, 4 inputs) to (rows, 4 outputs)."""
 
     def predict(self, X: ArrayLike) -> Array:
         """The prediction for each row of X, shaped like the y of the fit."""
@@ -52,18 +64,18 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
             raise InputError(f"X must have rows shaped {self.input_shape_}, as in fit, not {inputs.shape[1:]}")
         if is_dask(inputs):
             return self._predict_lazily(inputs)
-        result = np.empty((len(inputs), *self.target_shape_))
-        for start in range(0, len(inputs), 4096):
-            rows = widen(inputs[start : start + 4096])
-            flat = self._predict_flat(rows.reshape(len(rows), -1))
+        result, predictor = np.empty((len(inputs), *self.target_shape_)), self._predictor()
+        for start in range(0, len(inputs), _ROWS):
+            rows = widen(inputs[start : start + _ROWS])
+            flat = predictor(rows.reshape(len(rows), -1))
             shaped = flat.reshape(len(rows), *self.target_shape_[:-1], 4)
-            result[start : start + 4096] = shaped[..., -self.target_shape_[-1] :]
+            result[start : start + _ROWS] = shaped[..., -self.target_shape_[-1] :]
         return result[..., np.argsort(self.target_order_)] if self.target_order_ else result
 
     def _predict_lazily(self, inputs: Any) -> Any:
         whole_rows = inputs.rechunk((inputs.chunks[0], *inputs.shape[1:]))
         return whole_rows.map_blocks(
-            self.predict,
+            partial(_predict_block, deepcopy(self)),  # a later fit must not change what has been asked for
             chunks=(inputs.chunks[0], *self.target_shape_),
             drop_axis=range(1, inputs.ndim),
             new_axis=range(1, 1 + len(self.target_shape_)),
@@ -93,6 +105,7 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = tags.input_tags.allow_nan = tags.target_tags.multi_output = True
+        tags.input_tags.two_d_array = False  # a row is quaternions, and no list of features
         return tags
 
     def _training_data(self, X: Any, y: Any) -> tuple[Any, Any]:

@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_floats, as_quaternions, one_of
+from quatlearn._core.checks import Array, as_floats, as_quaternions, one_of, real_number
 from quatlearn.algebra import UNITS, conjugate, multiply, norm, rotate
 from quatlearn.errors import InputError
+from quatlearn.linalg import widely_linear_lstsq
+from quatlearn.linearity import from_blocks
 
 Function = Callable[[Array], ArrayLike]
 
@@ -27,21 +29,21 @@ def _value(f: Function, q: Array) -> Array:
     return as_quaternions(value, "the value of f, unless it is one real number,")
 
 
-def _slope(along: Callable[[float], Array], size: float) -> Array:
-    """The derivative at 0 of a function of one real variable, for an argument of about `size`.
+def _slope(along: Callable[[float], Array], size: float, order: int = 1) -> Array:
+    """The first or second derivative at 0 of a function of one real variable, for an argument of about `size`.
 
     Nothing tells whether f varies on the scale of |q|, as 1/q does, or on that of 1, as tanh does. So
     central differences are extrapolated over a long ladder of steps, and each element keeps the
     estimate that agrees best with its neighbours on the ladder.
     """
-    longest, shortest = max(size, 1) / 8, max(min(size, 1) if size else 1e-3, 1e-9 * size) * 1e-6
+    longest, shortest = max(size, 1) / 8, max(min(size, 1) if size else 1e-3, 1e-9 * size) * 1e-6 ** (1 / order)
     steps = 2.0 ** np.arange(np.floor(np.log2(longest)), np.floor(np.log2(shortest)), -1)
     pairs = np.array([(along(step), along(-step)) for step in steps])
     steps = steps.reshape(-1, *[1] * (pairs.ndim - 2))
-    table = (pairs[:, 0] - pairs[:, 1]) / (2 * steps)
-    rounding = np.finfo(float).eps * np.abs(pairs).max(axis=(1, -1))[..., None] / steps
-    for order in range(1, _ORDERS):
-        table = table[1:] + (table[1:] - table[:-1]) / (4**order - 1)
+    table = (pairs[:, 0] - pairs[:, 1]) / (2 * steps) if order == 1 else (pairs.sum(axis=1) - 2 * along(0)) / steps**2
+    rounding = np.finfo(float).eps * np.abs(pairs).max(axis=(1, -1))[..., None] * order**2 / steps**order
+    for stage in range(1, _ORDERS):
+        table = table[1:] + (table[1:] - table[:-1]) / (4**stage - 1)
     changes = np.abs(np.diff(table, axis=0))
     errors = np.nan_to_num(np.maximum(changes[:-1], changes[1:]) + rounding[_ORDERS:-1], nan=np.inf)
     estimates, margins = table[1:-1], np.maximum(1e3 * errors, 1e-6 * np.abs(table[1:-1]))
@@ -52,6 +54,18 @@ def _slope(along: Callable[[float], Array], size: float) -> Array:
     return np.take_along_axis(estimates, errors.argmin(axis=0)[None], axis=0)[0]
 
 
+def _along(f: Function, point: Array, way: Array, shape: tuple[int, ...]) -> Callable[[float], Array]:
+    """f on the line through `point` in the direction `way`."""
+
+    def along(step: float) -> Array:
+        try:
+            return _value(f, point + step * way)
+        except (ArithmeticError, ValueError):  # a long step has left the function's domain
+            return np.full(shape, np.nan)
+
+    return along
+
+
 def partials(f: Function, q: ArrayLike) -> Array:
     """The real partial derivatives df/dq_a ... df/dq_d, shaped (*outputs, *inputs, 4 components, 4)."""
     point = as_quaternions(q, "q")
@@ -60,17 +74,10 @@ def partials(f: Function, q: ArrayLike) -> Array:
         raise InputError("q and f(q) must be finite")
     sizes, slopes = norm(point), np.empty((*point.shape, *centre.shape))
     for index in np.ndindex(point.shape):
-
-        def along(step: float, index: tuple[int, ...] = index) -> Array:
-            moved = point.copy()
-            moved[index] += step
-            try:
-                return _value(f, moved)
-            except (ArithmeticError, ValueError):  # a long step has left the function's domain
-                return np.full(centre.shape, np.nan)
-
+        way = np.zeros(point.shape)
+        way[index] = 1
         with np.errstate(all="ignore"):
-            slopes[index] = _slope(along, float(sizes[index[:-1]]))
+            slopes[index] = _slope(_along(f, point, way, centre.shape), float(sizes[index[:-1]]))
     outputs = range(point.ndim, slopes.ndim - 1)
     return np.moveaxis(slopes, outputs, range(len(outputs)))
 
@@ -119,6 +126,29 @@ def gradient(f: Function, q: ArrayLike) -> Array:
 def i_gradient(f: Function, q: ArrayLike) -> Array:
     """df/dq^i + df/dq^j + df/dq^k of a real f, Jahanchahi (17)-(18): `gradient` with its real part tripled."""
     return gradient(f, q) * [3, 1, 1, 1]
+
+
+def hessian(f: Function, q: ArrayLike) -> Array:
+    """The GHR Hessian of a real f: the derivatives of `gradient` by q, q^i, q^j and q^k, as (4, p, p, 4).
+
+    So to first order the gradient changes by sum H[m] dq^m. `linalg.augmented_matrix(*H)` is the augmented Hessian.
+    """
+    point = as_quaternions(q, "q")
+    gradient(f, point)  # which checks f and q
+    axes, size = np.eye(point.size).reshape(-1, *point.shape), float(np.max(norm(point)))
+    real = np.zeros((point.size, point.size))
+    for row, column in zip(*np.tril_indices(point.size), strict=True):
+        with np.errstate(all="ignore"):
+            bends = [_slope(_along(f, point, axes[row] + sign * axes[column], (4,)), size, 2)[0] for sign in (1, -1)]
+        real[row, column] = real[column, row] = (bends[0] - bends[1]) / 4
+    return np.moveaxis(from_blocks(real.reshape(point.size // 4, 4, -1, 4).swapaxes(1, 2) / 4, "wide"), 2, 0)
+
+
+def newton_step(f: Function, q: ArrayLike, damping: float = 0.0) -> Array:
+    """The change of q that makes the gradient of a real f vanish, to first order. `damping` is added to the Hessian."""
+    slope, blocks = gradient(f, q), hessian(f, q)
+    blocks[0] += real_number(damping, "damping") * np.eye(blocks.shape[1])[..., None] * UNITS[0]
+    return widely_linear_lstsq(blocks[0], blocks[1], blocks[2], blocks[3], -slope.reshape(-1, 4)).reshape(slope.shape)
 
 
 class DerivativeCheck(NamedTuple):

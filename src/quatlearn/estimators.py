@@ -1,6 +1,7 @@
 """Batch least squares with quaternion weights: Xu's strictly linear model (3) and widely linear model (6)."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Self
 
@@ -10,18 +11,42 @@ from numpy.typing import ArrayLike
 from quatlearn._core.checks import Array, named_order, real_number
 from quatlearn._core.memory import check_memory
 from quatlearn._core.model import State, fill_arrays
-from quatlearn._core.rows import Terms, column_moments, rows_of
+from quatlearn._core.rows import Rows, Terms, rows_of
 from quatlearn._regressor import QuaternionRegressor
 from quatlearn.linearity import from_blocks, symmetries
 
-
-def _triangle(centre: Array, x: Array, y: Array) -> Terms:
-    """R with R'R the Gram matrix of the rows [x y]. Unlike that, it does not square the condition number."""
-    return (np.linalg.qr(np.hstack([x, y]) - centre, mode="r"),)
+_WELL_POSED = 1e-5  # the least eigenvalue of a Gram matrix over its largest, at which that matrix alone will do
 
 
-def _merge_triangles(left: Terms, right: Terms) -> Terms:
-    return (np.linalg.qr(np.vstack([left[0], right[0]]), mode="r"),)
+def _gram(centre: Array, basis: Array | None, x: Array, y: Array) -> Terms:
+    """The products of the rows [x y] less `centre` and in this basis, their sum, and their number."""
+    rows = np.hstack([x, y])
+    rows -= centre
+    rows = rows if basis is None else rows @ basis
+    return rows.T @ rows, np.ones(len(rows)) @ rows, len(rows)
+
+
+def _root(rows: Rows, centres: bool) -> tuple[Array, Array, int]:
+    """R with R'R the Gram matrix of the rows [x y], their centre, and their number.
+
+    A Gram matrix squares the condition number. So where that is large, it only gives a basis in which the rows are
+    nearly white, and a second one is formed there.
+    """
+    first = rows.first_row() * centres  # so that a constant column becomes exactly 0
+    gram, total, count = rows.sum(partial(_gram, first, None))
+    shift, powers = total / count * centres, gram.diagonal()
+    sizes = np.sqrt(np.where(powers > 0, powers, 1.0))
+    values, vectors = np.linalg.eigh((gram - count * np.outer(shift, shift)) / np.outer(sizes, sizes))
+    values, is_well_posed = (
+        np.maximum(values, 0),
+        values[min(np.count_nonzero(powers == 0), len(values) - 1)] > _WELL_POSED * values[-1],
+    )
+    root = np.sqrt(values if is_well_posed else values + 1e-14 * values[-1] + 1e-300)[:, None] * vectors.T
+    if not is_well_posed:
+        gram = rows.sum(partial(_gram, first + shift, (root / np.square(root).sum(axis=1, keepdims=True) / sizes).T))[0]
+        values, vectors = np.linalg.eigh(gram)
+        root = np.sqrt(np.maximum(values, 0))[:, None] * vectors.T @ root
+    return root * sizes * (powers > 0), first + shift, count
 
 
 class LinearRegression(QuaternionRegressor):
@@ -54,11 +79,9 @@ class LinearRegression(QuaternionRegressor):
         check_memory(200 * columns**2, f"a fit to {width // 4:,} inputs", "use fewer inputs")
         rows = rows_of(inputs, targets, max(2048, 4 * columns))
         with rows.in_parallel():
-            count, mean, _ = column_moments(rows)
-            centre = mean * bool(self.fit_intercept)
-            (triangle,) = rows.sum(partial(_triangle, centre), _merge_triangles)
+            root, centre, count = _root(rows, bool(self.fit_intercept))
 
-        copies = np.vstack([(triangle.reshape(-1, 4) @ turn.T).reshape(-1, columns) for turn in turns])
+        copies = np.vstack([(root.reshape(-1, 4) @ turn.T).reshape(-1, columns) for turn in turns])
         penalty = math.sqrt(ridge * len(turns) / 4) * np.eye(width, columns)
         system = np.vstack([copies, penalty])
         # Columns of equal size keep a channel in small units from being mistaken for none.
@@ -66,7 +89,7 @@ class LinearRegression(QuaternionRegressor):
         sizes[sizes <= 1e-14 * sizes.max()] = np.inf
         matrix = np.linalg.lstsq(system[:, :width] / sizes, system[:, width:], rcond=1e-12)[0].T / sizes
 
-        loss = np.square(triangle[:, width:] - triangle[:, :width] @ matrix.T).sum() / (2 * count)
+        loss = np.square(root[:, width:] - root[:, :width] @ matrix.T).sum() / (2 * count)
         self._allocate(inputs.shape[1:], targets.shape[1:])
         self._take_order(named_order(y))
         self.linearity_, self.matrix_[...], self.loss_curve_[0] = self.linearity, matrix, loss
@@ -85,8 +108,8 @@ class LinearRegression(QuaternionRegressor):
         self.intercept_, self.loss_curve_ = np.zeros((*target_shape[:-1], 4)), np.zeros(1)
         self.matrix_ = np.zeros((self.intercept_.size, 4 * self.n_features_in_))
 
-    def _predict_flat(self, x: Array) -> Array:
-        return x @ self.matrix_.T + self.intercept_.ravel()
+    def _predictor(self) -> Callable[[Array], Array]:
+        return lambda x: x @ self.matrix_.T + self.intercept_.ravel()
 
     def _learnt(self) -> dict[str, Array]:
         return {"matrix": self.matrix_, "intercept": self.intercept_, "loss_curve": self.loss_curve_}

@@ -1,15 +1,19 @@
 """Augmented second-order statistics. Data is (n, 4) or (n, length, 4); rows with NaN are left out."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_quaternions, as_vectors, widen
-from quatlearn.algebra import INVOLUTION_SIGNS
+from quatlearn._core.checks import Array, as_quaternions, as_vectors, real_number, refuse_large, widen
+from quatlearn.algebra import INVOLUTION_SIGNS, UNITS, conjugate, multiply
 from quatlearn.errors import InputError
 from quatlearn.linalg import augmented_matrix
 from quatlearn.linearity import from_blocks
+
+_FEWEST_ROWS, _FEWEST_WAVES, _MOST_WAVES = 16, 4, 24
+_SLOWER = 10.0  # than the memory of a series, for half a period of the quickest wave
 
 
 class Covariances(NamedTuple):
@@ -27,15 +31,27 @@ def augment(x: ArrayLike) -> Array:
     return np.concatenate([vector * signs for signs in INVOLUTION_SIGNS], axis=-2)
 
 
+def _complete(x: ArrayLike) -> Array:
+    """The rows without NaN, as (n, 4 length)."""
+    samples = widen(as_vectors(x, "x", largest=None))
+    rows = samples.reshape(len(samples), math.prod(samples.shape[1:]))
+    if not np.isfinite(np.vdot(rows, rows)):  # one quick look spares clean data the search
+        refuse_large(rows, "x")
+        rows = rows[~np.isnan(rows).any(axis=1)]
+    if not len(rows):
+        raise InputError("x has no row without NaN")
+    return rows
+
+
+def _centred(rows: Array) -> Array:
+    shifted = rows - rows[0]  # so that a constant becomes exactly 0
+    shifted -= np.ones(len(rows)) @ shifted / len(rows)
+    return shifted
+
+
 def _real_covariance(x: ArrayLike, center: bool) -> Array:
     """The covariance of the components, as blocks (length, length, 4, 4)."""
-    samples = widen(as_vectors(x, "x"))
-    complete = samples[~np.isnan(samples).any(axis=tuple(range(1, samples.ndim)))]
-    if not len(complete):
-        raise InputError("x has no row without NaN")
-    rows = complete.reshape(len(complete), -1)
-    if center:
-        rows = rows - rows.mean(axis=0)
+    rows = _centred(_complete(x)) if center else _complete(x)
     length = rows.shape[1] // 4
     return (rows.T @ rows / len(rows)).reshape(length, 4, length, 4).swapaxes(1, 2)
 
@@ -62,3 +78,69 @@ def improperness(x: ArrayLike) -> float:
         return 0.0
     powers = np.square(blocks / size).sum(axis=(1, 2, 3))
     return float(powers[1:].sum() / (3 * powers[0]))
+
+
+class Properness(NamedTuple):
+    """The outcome of `properness_test`.
+
+    Attributes:
+        statistic: Lawley and Hotelling's trace.
+        pvalue: For the hypothesis that x is proper, so that P, S and T are zero.
+        semi_pvalue: For the hypothesis that S and T are zero, as a semi-widely linear model has it.
+        linearity: The first of "strict", "semi" and "wide" that the test does not reject.
+    """
+
+    statistic: float
+    pvalue: float
+    semi_pvalue: float
+    linearity: str
+
+
+def _slow_waves(series: Array) -> tuple[Array, Array]:
+    """The sum of a series (n, ...) and of its products with the slowest cosines, which vary as much as the sum does.
+
+    That holds while the cosines are far slower than the series' own memory, which so decides their number.
+    """
+    moving = (series - series.mean(axis=0)).reshape(len(series), -1)
+    likeness = min(max(np.vdot(moving[1:], moving[:-1]) / (np.vdot(moving, moving) or 1.0), 0.0), 0.9999)
+    count = int(min(max(len(series) * (1 - likeness) / (1 + likeness) / _SLOWER, _FEWEST_WAVES), _MOST_WAVES))
+    edges = np.linspace(0, len(series), min(len(series), 64 * _MOST_WAVES) + 1).astype(np.int64)  # blocks will do
+    waves = np.sqrt(2) * np.cos(np.pi * np.arange(1, count + 1)[:, None] * (edges[:-1] + edges[1:]) / 2 / len(series))
+    return series.sum(axis=0), (waves @ np.add.reduceat(moving, edges[:-1])).reshape(count, *series.shape[1:])
+
+
+def _trace_test(sums: Array, waves: Array) -> tuple[float, float]:
+    """Whether some vectors of three have a mean of zero, given others that vary as they do. With McKeon's F."""
+    from scipy.special import fdtrc
+
+    tested, known = len(sums), waves.size // 3
+    spread = waves.reshape(-1, 3).T @ waves.reshape(-1, 3)
+    trace = float(np.vdot(sums.T, np.linalg.solve(spread + (1e-14 * np.trace(spread) + 1e-200) * np.eye(3), sums.T)))
+    ratio = (known + tested - 4) * (known - 1) / ((known - 6) * (known - 3))
+    first, second = 3 * tested, 4 + (3 * tested + 2) / (ratio - 1)
+    return trace, float(fdtrc(first, second, trace * second * (known - 4) / (first * (second - 2))))
+
+
+def properness_test(x: ArrayLike, level: float = 0.01) -> Properness:
+    """Test whether a signal is proper, which tells the linearity that it calls for.
+
+    The samples may be correlated in time and heavy-tailed, but the record should be some dozens of times as long as
+    their memory. Of several sensors (n, sensors, 4), each is tested alone, and the worst counts, with Bonferroni's
+    correction. Three-dimensional data is never proper.
+
+    Args:
+        x: The samples in their order in time.
+        level: The p-value below which `linearity` takes a hypothesis for rejected.
+    """
+    rows, level = _centred(_complete(x)), real_number(level, "level", 0, 1)
+    if len(rows) < _FEWEST_ROWS:
+        raise InputError(f"the test needs at least {_FEWEST_ROWS} rows without NaN, not {len(rows)}")
+    results = []
+    for q in np.split(rows, rows.shape[1] // 4, axis=1):
+        q = q / (np.abs(q).max() or 1.0)
+        # P, S and T are, but for a unit, the means of q i q*, q j q* and q k q*.
+        sums, waves = _slow_waves(np.stack([multiply(multiply(q, unit), conjugate(q))[:, 1:] for unit in UNITS[1:]], 1))
+        results.append((*_trace_test(sums, waves), _trace_test(sums[1:], waves[:, 1:])[1]))
+    pvalue, semi_pvalue = np.minimum(len(results) * np.min(results, axis=0)[1:], 1.0).tolist()
+    linearity = "strict" if pvalue >= level else "semi" if semi_pvalue >= level else "wide"
+    return Properness(max(results)[0], pvalue, semi_pvalue, linearity)

@@ -1,4 +1,4 @@
-"""NQLMS and QRLS under default settings, on data as sensors really deliver it."""
+"""The guarded filters under default settings, on data as sensors really deliver it."""
 
 import itertools
 
@@ -10,7 +10,7 @@ from scipy.signal import butter, lfilter
 import quatlearn as ql
 
 NOISE = 0.01
-both_kinds = pytest.mark.parametrize("kind", [ql.NQLMS, ql.QRLS])
+every_kind = pytest.mark.parametrize("kind", [ql.NQLMS, ql.QRLS, ql.QAPA, ql.QKalman])
 every_linearity = pytest.mark.parametrize("linearity", ["strict", "wide"])
 
 
@@ -32,7 +32,7 @@ def system(rng, n=4000, widths=(4, 4), linearity="strict"):
     return x, clean + NOISE * rng.normal(size=clean.shape)
 
 
-@both_kinds
+@every_kind
 @every_linearity
 @pytest.mark.parametrize("side", [0, 1])
 @pytest.mark.parametrize("size", [0.3, 3, 3000])
@@ -44,7 +44,7 @@ def test_an_offset_small_large_or_stepping_is_handled(rng, kind, linearity, side
     assert rms(error[start + (150 if start else 1000) :][:500]) < 1.5 * NOISE
 
 
-@both_kinds
+@every_kind
 @every_linearity
 @pytest.mark.parametrize("sides", [[0], [1], [0, 1]])
 @pytest.mark.parametrize("size", [4, 9999])
@@ -70,7 +70,7 @@ def test_garbage_is_discounted_or_undone_within_500_samples(rng, kind, linearity
         assert peak(found + clean[1]) < 3 * peak(clean[1])
 
 
-@both_kinds
+@every_kind
 @pytest.mark.parametrize("taps", [4, 32])
 @pytest.mark.parametrize("rise", [1, 30, 1000])
 def test_no_burst_at_the_start_or_when_a_source_spins_up(rng, kind, taps, rise):
@@ -81,10 +81,10 @@ def test_no_burst_at_the_start_or_when_a_source_spins_up(rng, kind, taps, rise):
         d = source @ rng.normal(size=(3, 3)) + 0.05 * rng.normal(size=(3000, 3))
         result = kind(taps, linearity="wide").run(source, d)
         assert peak(result.output) < 3 * peak(d)
-        assert kind is ql.NQLMS or rms(result.error[-500:]) < 0.1
+        assert kind in (ql.NQLMS, ql.QAPA) or rms(result.error[-500:]) < 0.1
 
 
-@both_kinds
+@every_kind
 @every_linearity
 @pytest.mark.parametrize("side", [0, 1])
 @pytest.mark.parametrize("holes", ["dead", "half", "tenth", "scattered"])
@@ -101,7 +101,7 @@ def test_missing_cells_do_not_stop_the_other_channels(rng, kind, linearity, side
     assert rms(error) < (0.3 if (side, linearity) == (0, "strict") and holes != "scattered" else 0.03 if side else 0.15)
 
 
-@both_kinds
+@every_kind
 def test_a_missing_input_costs_one_row(rng, kind):
     x, d = system(rng)
     x[3000, 1] = np.nan
@@ -110,7 +110,7 @@ def test_a_missing_input_costs_one_row(rng, kind):
     assert np.diff(result.weights[3005:3060], axis=0).any(axis=(1, 2)).all()
 
 
-@both_kinds
+@every_kind
 def test_rows_of_zeros_far_from_the_level_are_no_measurements(rng, kind):
     x, d = (signal + 50 for signal in system(rng))
     x[2000:2300] = d[2600:2900] = 0
@@ -154,7 +154,7 @@ def test_a_reference_of_clicks_is_learnt(rng):
     assert rms(ql.QRLS().run(x, d).error[-1500:]) < 3 * NOISE
 
 
-@both_kinds
+@every_kind
 @pytest.mark.parametrize("seed", range(40))
 def test_any_mix_of_troubles(kind, seed):
     rng = np.random.default_rng(seed)

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import quatlearn as ql
 
-KINDS = [ql.QLMS, ql.IQLMS, ql.NQLMS, ql.QRLS]
+KINDS = [ql.QLMS, ql.IQLMS, ql.NQLMS, ql.QRLS, ql.QAPA, ql.QKalman]
 every_kind = pytest.mark.parametrize("kind", KINDS)
 
 

@@ -1,11 +1,17 @@
-"""NQLMS on benign data, and the gate, against the same written out in NumPy."""
+"""NQLMS on benign data, the gate and the learners, against the same written out in NumPy."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import quatlearn as ql
+from benchmarks.learners import excess_db
+from quatlearn._core.chains import run_compiled
+from quatlearn.learners.affine import AffineProjection
+from quatlearn.learners.base import Lesson
 from quatlearn.learners.guard.gate import Gate
+from quatlearn.learners.kalman import Kalman
+from quatlearn.learners.symmetry import Symmetry
 
 
 def plain_nqlms(x, d, taps, step):
@@ -52,3 +58,63 @@ def test_the_gate_is_its_plain_twin(rng, huber):
     weights = [gate.weigh(loss, 1.0) for loss in losses]
     assert_allclose(weights, list(plain_gate(losses, huber)), rtol=1e-10)
     assert min(weights) < 1e-3 and np.median(weights) == 1
+
+
+def lessons(x, d, taps, linearity):
+    """For each sample, the regressors and targets of its symmetric copies."""
+    units = np.eye(4)[: {"strict": 4, "semi": 2, "wide": 1}[linearity]]
+    windows = ql.delay_embed(np.vstack([np.zeros((taps - 1, 4)), x]), taps)
+    for window, target in zip(windows, d, strict=True):
+        yield ql.multiply(window, units[:, None]).reshape(len(units), -1), ql.multiply(target, units)
+
+
+def as_taught(kind, linearity, taps, *arguments):
+    """A learner alone, and a function that teaches it one sample as the guard does on benign data."""
+    units = np.eye(4)[: {"strict": 4, "semi": 2, "wide": 1}[linearity]]
+    lesson = Lesson(4 * taps, 4, Symmetry(ql.multiply(np.ones(4), units)))
+    lesson.inverse_levels[:], lesson.weight, lesson.loudness = 1.0, 1.0, 4.0 * taps
+    learner = kind(lesson, *arguments)
+
+    def teach(regressors, targets):
+        lesson.count += 1
+        for copy in range(1 if learner.ties else len(units)):
+            lesson.regressor[:], lesson.is_copy = regressors[copy], copy > 0
+            lesson.error[:] = targets[copy] - learner.weights @ regressors[copy]
+            run_compiled(learner.address, 1)
+
+    return learner, teach
+
+
+@pytest.mark.parametrize("linearity", ["strict", "semi", "wide"])
+def test_affine_projection_is_the_textbook_s(rng, linearity):
+    learner, teach = as_taught(AffineProjection, linearity, 7, 0.6, 3)
+    weights, recent = np.zeros((4, 28)), []
+    for count, lesson in enumerate(lessons(*rng.normal(size=(2, 40, 4)), 7, linearity), 1):
+        teach(*lesson)
+        recent = [*recent[-2:], lesson]
+        Z, D = map(np.vstack, zip(*recent, strict=True))
+        change = Z.T @ np.linalg.solve(Z @ Z.T + 28e-3 * np.eye(len(Z)), D - Z @ weights.T)
+        weights += 0.6 / 3 * min(count / 8, 1) ** 2 * change.T
+    assert_allclose(learner.weights, weights, atol=1e-10)
+
+
+@pytest.mark.parametrize("linearity", ["strict", "semi", "wide"])
+def test_the_kalman_filter_is_the_textbook_s_for_the_drift_that_it_finds(rng, linearity):
+    learner, teach = as_taught(Kalman, linearity, 3)
+    weights, P, drifts = np.zeros((4, 12)), 1e3 * np.eye(12), []
+    for Z, D in lessons(*rng.normal(size=(2, 300, 4)), 3, linearity):
+        teach(Z, D)
+        drifts.append(learner.drift)
+        P += learner.drift * np.eye(12)
+        gain = P @ Z.T @ np.linalg.inv(Z @ P @ Z.T + np.eye(len(Z)))
+        weights, P = weights + (gain @ (D - Z @ weights.T)).T, P - gain @ Z @ P
+    assert_allclose(learner.weights, weights, atol=1e-7)
+    assert len(set(drifts)) > 100
+
+
+@pytest.mark.parametrize(
+    ("case", "better", "worse"),
+    [((8, 6000, 0.95, 0.0, 2000), ql.QAPA, ql.NQLMS), ((8, 6000, 0.5, 3e-3, None), ql.QKalman, ql.QRLS)],
+)
+def test_each_learner_wins_where_it_should(case, better, worse):
+    assert excess_db(better, case, 0) < excess_db(worse, case, 0) - 3

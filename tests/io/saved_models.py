@@ -22,6 +22,8 @@ MODELS = {
     "generic": ql.GenericQLMS(2, coefficients=(0.5, 0.6, 0.7, 0.8)),
     "nqlms": ql.NQLMS(2, huber=2),
     "qrls": ql.QRLS(2, intercept=True),
+    "qapa": ql.QAPA(2, linearity="semi", order=2),
+    "qkalman": ql.QKalman(2),
     "bank": ql.FilterBank(ql.QRLS(1)),
     "linear": ql.LinearRegression("semi"),
     "network": ql.QuaternionMLP((2, 2), max_iter=3, random_state=0, linear_path="wide", validation_fraction=0.2),

@@ -78,7 +78,10 @@ def test_the_covariance_arrives_equal(name):
     learner, channels = new["learnt"]["filter.learner"], 4 * int(np.prod(old["input_shape"][:-1]))
     size = len(learner["diagonal"])
     before = (old["factor"].T * old["slots"][1] @ old["factor"])[-size:, -size:]
-    after = (learner["factor"].T * learner["diagonal"] @ learner["factor"]).reshape(2 * (size // channels, channels))
+    factor = learner["factor"]
+    if len(factor) < size:  # of each four rows of strict weights, the first is kept
+        factor = ql.multiply(factor.reshape(size // 4, 1, -1, 4), np.eye(4)[:, None]).reshape(size, size)
+    after = (factor.T * learner["diagonal"] @ factor).reshape(2 * (size // channels, channels))
     assert_allclose(after[::-1, :, ::-1].reshape(size, size), before, atol=1e-12 * before.max())
 
 

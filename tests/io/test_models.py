@@ -10,14 +10,27 @@ from quatlearn.store.container import VERSION
 from tests.io.saved_models import FOLDER, MODELS, SEEN, SIGNAL, use
 
 
-@pytest.mark.parametrize("folder", sorted(FOLDER.iterdir()), ids=lambda folder: folder.name)
-@pytest.mark.parametrize("name", MODELS)
-def test_young_models_of_every_release_open_and_go_on(folder, name):
+def test_the_present_format_has_a_file_of_every_model():
+    assert all((FOLDER / f"v{VERSION}" / f"{name}.npz").exists() for name in MODELS)
+
+
+@pytest.mark.parametrize(
+    ("release", "name"), [(path.parent.name, name) for name in MODELS for path in sorted(FOLDER.glob(f"*/{name}.npz"))]
+)
+def test_young_models_of_every_release_open_and_go_on(release, name):
+    folder = FOLDER / release
     model = ql.load(folder / f"{name}.npz")
     assert type(model) is type(MODELS[name])
     with np.load(folder / "sequels.npz") as sequels:
         found, expected = use(model, slice(SEEN, None)), sequels[name]
-    if name in ("nqlms", "qrls", "bank", "forecaster"):  # their algorithms may change, but not for the worse
+    if name in (
+        "nqlms",
+        "qrls",
+        "qapa",
+        "qkalman",
+        "bank",
+        "forecaster",
+    ):  # their algorithms may change, but not for the worse
         truth = SIGNAL[SEEN + 2 :, None] if name == "forecaster" else SIGNAL[SEEN:, None, ::-1]
         found, expected = (each[0, :-2] if name == "forecaster" else each for each in (found, expected))
         assert ql.rmse(truth, found) < 1.023 * ql.rmse(truth, expected)

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
 
 import quatlearn as ql
 from quatlearn.optimize import SOLVERS, DualModel, GramModel
@@ -101,8 +103,58 @@ def test_a_step_into_nan_is_refused():
 
 def test_bad_calls_are_refused():
     with pytest.raises(ql.InputError, match="solver"):
-        ql.least_squares(np.sin, ONE, "newton")
+        ql.least_squares(np.sin, ONE, "bfgs")
     with pytest.raises(ql.InputError, match="not finite"):
         ql.least_squares(lambda q: q * np.nan, ONE)
     with pytest.raises(ql.InputError, match="jac must return"):
         ql.least_squares(np.sin, ONE, jac=lambda q: q)
+
+
+@pytest.mark.parametrize("name", ["widely linear", "noisy", "square root", "rotation", "curved valley"])
+def test_newton_s_method(name):
+    residual, start, least = PROBLEMS[name]
+    fit = ql.least_squares(residual, start, "newton")
+    assert fit.success and fit.cost == pytest.approx(least, abs=1e-8)
+
+
+@pytest.mark.parametrize("size", [1e-8, 1e8])
+def test_the_unit_of_one_parameter_does_not_matter(size):
+    units, start = np.array([[1], [size]]), np.full((2, 4), 0.3)
+    plain, scaled = (
+        ql.least_squares(rosenbrock, start),
+        ql.least_squares(lambda q: rosenbrock(q / units), start * units),
+    )
+    assert scaled.success and abs(scaled.n_iter - plain.n_iter) <= 2
+    assert_allclose(scaled.x / units, plain.x, atol=1e-7)
+
+
+@pytest.mark.parametrize("solver", ["lm", "gn", "gd", "newton"])
+def test_a_rotation_and_a_shift_are_fitted_as_by_kabsch(rng, solver):
+    points = rng.normal(size=(30, 3))
+    moved = 1.3 * ql.rotate(points, TRUTH[0]) + [1, 2, 3] + 0.1 * rng.normal(size=(30, 3))
+
+    def residual(q):  # off the sphere, this could also scale
+        return mul(mul(q[0], np.pad(points, [(0, 0), (1, 0)])), conj(q[0]))[:, 1:] + q[1, 1:] - moved
+
+    fit = ql.least_squares(residual, [TRUTH[0] + 0.4, np.zeros(4)], solver, unit=[True, False])
+    best = Rotation.align_vectors(moved - moved.mean(axis=0), points - points.mean(axis=0))[0]
+    assert fit.success and ql.norm(fit.x[0]) == pytest.approx(1, abs=1e-14)
+    assert (ql.to_rotation(fit.x[0]) * best.inv()).magnitude() < 1e-5
+
+
+@pytest.mark.parametrize("loss", ["huber", "soft_l1", "cauchy"])
+def test_robust_losses_are_scipy_s(rng, loss):
+    matrix = rng.normal(size=(60, 4))
+    targets = matrix @ TRUTH[0] + 0.05 * rng.normal(size=60) + 9 * (np.arange(60) < 8)
+    fit = ql.least_squares(lambda q: matrix @ q - targets, np.zeros(4), loss=loss, loss_scale=0.2)
+    peer = least_squares(lambda q: matrix @ q - targets, fit.x + 0.01, loss=loss, f_scale=0.2, ftol=1e-14, xtol=1e-14)
+    assert fit.cost == pytest.approx(peer.cost, rel=1e-8)
+    assert_allclose(fit.x, peer.x, atol=1e-5)
+    assert_allclose(fit.x, TRUTH[0], atol=0.1)
+
+
+@pytest.mark.parametrize("name", ["noisy", "square root", "rotation", "curved valley"])
+def test_a_residual_in_float32_is_fitted_to_its_precision(name):
+    residual, start, least = PROBLEMS[name]
+    fit = ql.least_squares(lambda q: residual(q.astype(np.float32)).astype(np.float32), start)
+    assert fit.success and fit.cost == pytest.approx(least, rel=1e-5, abs=1e-8)

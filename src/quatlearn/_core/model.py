@@ -2,6 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
+from copy import deepcopy
 from functools import cache
 from typing import Any, Self
 
@@ -37,6 +38,10 @@ class Model(ABC):
         """Forget all data, and the shapes that it fixed."""
         self.set_state({})
         return self
+
+    def __sklearn_clone__(self) -> Self:
+        """scikit-learn's own way demands that a constructor keeps its arguments unchecked and uncopied."""
+        return type(self)(**deepcopy(self.get_params(deep=False)))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (type(self), self.get_params(deep=False), self.get_state())

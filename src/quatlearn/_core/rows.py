@@ -11,16 +11,17 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from quatlearn._core.checks import Array, as_vectors, widen
-from quatlearn._core.threads import map_ahead
+from quatlearn._core.checks import Array, as_vectors, refuse_large, widen
+from quatlearn._core.threads import blas_on_one_thread, map_ahead
 from quatlearn.errors import InputError
 
 Terms = tuple[Any, ...]
 Merge = Callable[[Terms, Terms], Terms]
 # Takes the complete rows of a piece, as X (rows, 4 inputs) and y (rows, 4 outputs).
 PieceFunction = Callable[[Array, Array], Terms]
+Prepare = Callable[[Array, Array], tuple[Array, Array]]
+MOST_KEPT = 2**20  # numbers, so that memory does not grow with the samples
 
 
 def is_dask(values: Any) -> bool:
@@ -51,13 +52,18 @@ def on_piece(function: PieceFunction, x: Array, y: Array) -> Terms:
     return function(x, y)
 
 
-def _on_shard(function: PieceFunction, merge: Merge, piece: int, x: Any, y: Any) -> Terms:
-    return Rows(as_vectors(x, "X"), as_vectors(y, "y"), piece).sum(function, merge)
+def _on_shard(function: PieceFunction, merge: Merge, piece: int, x: Any, y: Any, first_row: int) -> Terms:
+    return Rows(checked_shard(x, "X", first_row), checked_shard(y, "y", first_row), piece).sum(function, merge)
 
 
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def checked_shard(values: Any, name: str, first_row: int) -> Array:
+    """Part of a Dask array, whose values are checked where they lie."""
+    refuse_large(array := as_vectors(values, name, largest=None), name, first_row=first_row)
+    return array
+
+
+def _composed(function: PieceFunction, prepare: Prepare, x: Array, y: Array) -> Terms:
+    return function(*prepare(x, y))
 
 
 class Rows:
@@ -70,23 +76,54 @@ class Rows:
     def __len__(self) -> int:
         return len(self.x)
 
+    def _map(self, function: Callable[[int], Terms], merge: Merge) -> Terms:
+        count = -(-len(self) // self.piece)
+        return _tree_sum(map_ahead(function, range(count), min(self._threads, count // 3) or 1), merge)
+
+    def _on(self, function: PieceFunction, number: int) -> Terms:
+        rows = slice(number * self.piece, (number + 1) * self.piece)
+        return on_piece(function, self.x[rows], self.y[rows])
+
     def sum(self, function: PieceFunction, merge: Merge = add) -> Terms:
-        pieces = [slice(start, start + self.piece) for start in range(0, len(self), self.piece)]
-        threads = min(self._threads, len(pieces))
-        return _tree_sum(map_ahead(lambda at: on_piece(function, self.x[at], self.y[at]), pieces, threads), merge)
+        return self._map(partial(self._on, function), merge)
+
+    def first_row(self) -> Array:
+        """The first [x y] without NaN."""
+        for start in range(0, len(self), self.piece):
+            x, y = (np.asarray(part[start : start + self.piece]) for part in (self.x, self.y))
+            for rows in (slice(1), slice(None)):
+                if len(found := np.hstack(on_piece(lambda x, y: (x[:1], y[:1]), x[rows], y[rows]))):
+                    return np.nan_to_num(found[0], posinf=0, neginf=0)  # infinity is refused with its row later
+        raise InputError("there is no row without NaN to learn from")
+
+    def prepared(self, prepare: Prepare) -> "Prepared":
+        return Prepared(self, prepare)
 
     @contextmanager
     def in_parallel(self) -> Iterator[None]:
         """Give each of BLAS's threads whole pieces, which also spreads the work between BLAS calls."""
-        self._threads = min(max([library["num_threads"] for library in _blas().info()], default=1), 16)
-        with _blas().limit(limits=1):
+        with blas_on_one_thread() as threads:
+            self._threads = min(threads, 16)
             yield
+
+
+class Prepared:
+    """Rows whose pieces all pass through one function first. Of a small data set, the results are kept."""
+
+    def __init__(self, rows: Rows, prepare: Prepare) -> None:
+        self._rows, self._prepare, self._kept = rows, prepare, cache(partial(rows._on, prepare))
+
+    def sum(self, function: PieceFunction) -> Terms:
+        rows = self._rows
+        if isinstance(rows, DaskRows) or rows.x.size + rows.y.size > MOST_KEPT:
+            return rows.sum(partial(_composed, function, self._prepare))
+        return rows._map(lambda number: function(*self._kept(number)), add)
 
 
 class DaskRows(Rows):
     """Rows that stay on Dask's workers. Only the function, with the weights in it, and the sums travel."""
 
-    def __init__(self, x: Any, y: Any, piece: int) -> None:
+    def __init__(self, x: Any, y: Any, piece: int, first_row: int = 0) -> None:
         import dask
         import dask.array
 
@@ -96,17 +133,19 @@ class DaskRows(Rows):
         whole = (dask.array.asarray(part) for part in (x, y))
         x, y = dask.persist(*(part.rechunk((shard, *part.shape[1:])) for part in whole))
         super().__init__(x, y, piece)
-        self._shards = list(zip(x.to_delayed().ravel(), y.to_delayed().ravel(), strict=True))
+        starts = range(first_row, first_row + len(x), shard)
+        self._shards = list(zip(x.to_delayed().ravel(), y.to_delayed().ravel(), starts, strict=True))
 
     def sum(self, function: PieceFunction, merge: Merge = add) -> Terms:
         from dask import delayed
 
         on_shard = delayed(partial(_on_shard, function, merge, self.piece), name=None, pure=False)
-        return _tree_sum((on_shard(x, y) for x, y in self._shards), delayed(merge)).compute()
+        return _tree_sum((on_shard(*shard) for shard in self._shards), delayed(merge)).compute()
 
 
-def rows_of(x: Any, y: Any, piece: int) -> Rows:
-    return (DaskRows if is_dask(x) or is_dask(y) else Rows)(x, y, piece)
+def rows_of(x: Any, y: Any, piece: int, first_row: int = 0) -> Rows:
+    """`first_row` is the number that an error gives the first."""
+    return DaskRows(x, y, piece, first_row) if is_dask(x) or is_dask(y) else Rows(x, y, piece)
 
 
 def _count_and_extremes(x: Array, y: Array) -> Terms:

@@ -1,9 +1,12 @@
-"""An ordered map on threads that needs bounded memory."""
+"""An ordered map on threads that needs bounded memory, and BLAS on one thread meanwhile."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,3 +24,34 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item], threads
             if len(running) > threads:
                 yield running.popleft().result()
         yield from (future.result() for future in running)
+
+
+class _Blas:
+    """The limit is the whole process's, so the first to come sets it, and the last to leave lifts it."""
+
+    def __init__(self) -> None:
+        import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded to be found)
+        from threadpoolctl import ThreadpoolController
+
+        self.libraries, self.users, self.threads = ThreadpoolController().select(user_api="blas"), 0, 1
+        self.limit: Any = None
+
+
+_blas, _blas_lock = cache(_Blas), threading.Lock()
+
+
+@contextmanager
+def blas_on_one_thread() -> Iterator[int]:
+    """Gives the threads that BLAS had. One that cannot be limited, such as Apple's Accelerate, keeps its own: 1."""
+    with _blas_lock:
+        if not (blas := _blas()).users:
+            blas.threads = max([library["num_threads"] for library in blas.libraries.info()], default=1)
+            blas.limit = blas.libraries.limit(limits=1)
+        blas.users += 1
+    try:
+        yield blas.threads
+    finally:
+        with _blas_lock:
+            blas.users -= 1
+            if not blas.users:
+                blas.limit.restore_original_limits()

@@ -9,6 +9,12 @@ from quatlearn.errors import InputError
 
 _LARGE = 64  # from this size on, a matrix product gains by trading multiplications for additions
 
+# Eight real products can stand for the sixteen. With every sign positive, the product would be a convolution over XOR,
+# which the Hadamard matrix turns into four products. The true signs differ in the terms w w, z y, x z and y x.
+EIGHT_LEFT = np.vstack([INVOLUTION_SIGNS, UNITS[[0, 3, 1, 2]]])
+EIGHT_RIGHT = np.vstack([INVOLUTION_SIGNS, UNITS[[0, 2, 3, 1]]])
+EIGHT_BACK = np.vstack([INVOLUTION_SIGNS / 4, -2 * UNITS]) * -CONJUGATE_SIGNS
+
 
 def left_matrix(q: ArrayLike) -> Array:
     """The real (..., 4, 4) matrix of x -> q x."""
@@ -56,15 +62,5 @@ def matmul(a: ArrayLike, b: ArrayLike) -> Array:
 
 
 def _matmul_in_eight(a: Array, b: Array) -> Array:
-    """Eight real products in the place of sixteen.
-
-    With every sign positive, the product would be a convolution over XOR, which the Hadamard matrix
-    turns into four products. The true signs differ from that in one term for each component.
-    """
-    hadamard = INVOLUTION_SIGNS
-    flipped_a, flipped_b = UNITS[[0, 3, 1, 2]], UNITS[[0, 2, 3, 1]]  # the terms w w, z y, x z and y x
-    left = np.tensordot(np.vstack([hadamard, flipped_a]), a, axes=(1, -1))
-    right = np.tensordot(np.vstack([hadamard, flipped_b]), b, axes=(1, -1))
-    products = np.moveaxis(left, 0, -3) @ np.moveaxis(right, 0, -3)
-    recombine = np.vstack([hadamard / 4, -2 * UNITS]) * -CONJUGATE_SIGNS
-    return np.tensordot(products, recombine, axes=(-3, 0))
+    left, right = np.tensordot(EIGHT_LEFT, a, axes=(1, -1)), np.tensordot(EIGHT_RIGHT, b, axes=(1, -1))
+    return np.tensordot(np.moveaxis(left, 0, -3) @ np.moveaxis(right, 0, -3), EIGHT_BACK, axes=(-3, 0))

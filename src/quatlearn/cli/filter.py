@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from quatlearn.cli.workflow.filtering import Filtered
     from quatlearn.filters import AdaptiveFilter
 
-_METHODS = ("qrls", "nqlms", "iqlms", "hrqlms", "qlms")
+_METHODS = {name.lower(): name for name in ("QRLS", "QKalman", "QAPA", "NQLMS", "IQLMS", "HRQLMS", "QLMS")}
 
 
 def filter_(
@@ -68,7 +68,7 @@ def filter_(
     settings = {"step": step, "forgetting": forgetting, "huber": huber, "intercept": intercept}
     model = _build(method, taps, linearity, {name: value for name, value in settings.items() if value is not None})
     if rest is not None and (intercept or not hasattr(model, "offset")):
-        raise InputError("--rest needs --method qrls or nqlms, and no --intercept")
+        raise InputError("--rest needs --method qrls, qkalman, qapa or nqlms, and no --intercept")
     with progress() as tell:
         result = filter_file(file, *sides, model, tell, not intercept, None if rest is None else _numbers(rest))
     for note in result.recording.notes:
@@ -90,7 +90,7 @@ def _build(method: str, taps: int, linearity: str, settings: dict[str, Any]) -> 
     from quatlearn import filters
     from quatlearn._core.checks import one_of
 
-    kind = getattr(filters, one_of(method, "--method", _METHODS).upper())
+    kind = getattr(filters, _METHODS[one_of(method, "--method", _METHODS)])
     if foreign := settings.keys() - inspect.signature(kind).parameters.keys():
         raise InputError(f"--{min(foreign)} does not apply to --method {method}; leave it out")
     return kind(taps, linearity=linearity, **settings)

@@ -48,8 +48,14 @@ def inspect(
             f"{vector['missing']:,}",
             "-" if vector["sign_flips"] is None else f"{vector['sign_flips']:,}",
             "-" if vector["improperness"] is None else f"{vector['improperness']:.2f}",
+            "-" if vector["linearity"] is None else f"{vector['proper_pvalue']:.2g}",
+            vector["linearity"] or "-",
         ]
         for vector in found["vectors"]
     ]
-    show_table(["sensor", "columns", "kind", "missing", "sign flips", "improperness"], rows, text_columns=3)
+    show_table(
+        ["sensor", "columns", "kind", "missing", "sign flips", "improperness", "p of proper", "fits"],
+        rows,
+        text_columns=3,
+    )
     say(f"\nNext:\n  {found['command']}")

@@ -4,13 +4,14 @@ from quatlearn.filters.bank import FilterBank
 from quatlearn.filters.base import AdaptiveFilter, FilterResult
 from quatlearn.filters.bounds import StepBounds, step_bounds
 from quatlearn.filters.cancelling import Canceller, cancel
-from quatlearn.filters.guarded import NQLMS, QRLS
+from quatlearn.filters.guarded import NQLMS, QAPA, QRLS, QKalman
 from quatlearn.filters.lms import HRQLMS, IQLMS, QLMS, GenericQLMS
 
 __all__ = [
     "HRQLMS",
     "IQLMS",
     "NQLMS",
+    "QAPA",
     "QLMS",
     "QRLS",
     "AdaptiveFilter",
@@ -18,6 +19,7 @@ __all__ = [
     "FilterBank",
     "FilterResult",
     "GenericQLMS",
+    "QKalman",
     "StepBounds",
     "cancel",
     "step_bounds",

@@ -1,4 +1,4 @@
-"""NQLMS and QRLS: two learners inside one guard, so that neither needs tuning or watching."""
+"""The learners inside one guard, so that none needs tuning or watching."""
 
 from abc import abstractmethod
 from typing import Any
@@ -6,15 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, real_number
+from quatlearn._core.checks import Array, real_number, whole_number
 from quatlearn.errors import InputError
 from quatlearn.filters.base import AdaptiveFilter
 from quatlearn.filters.wiring import Sides, Wiring, free_wiring
+from quatlearn.learners.affine import AffineProjection
 from quatlearn.learners.base import Learner, Lesson
 from quatlearn.learners.guard import Guard, Options
 from quatlearn.learners.guard.inlet import BRIDGE_ROWS
+from quatlearn.learners.kalman import Kalman
 from quatlearn.learners.nlms import Nlms
+from quatlearn.learners.quaternion_rls import QuaternionRls
 from quatlearn.learners.rls import Rls
+from quatlearn.learners.symmetry import Symmetry
 from quatlearn.stream.delay_line import EMPTY, DelayLine, Lanes
 
 
@@ -65,14 +69,14 @@ class GuardedFilter(AdaptiveFilter):
         return free_wiring(sides, self.taps, self.linearity)
 
     def _make_stage(self, line: DelayLine, lanes: Lanes, wiring: Any, weights: Array) -> tuple[Guard, int]:
-        learner, forgetting, work = self._make_learner(Lesson(*weights.shape[::-1]))
+        learner, forgetting, work = self._make_learner(Lesson(weights.shape[1], len(weights), Symmetry(wiring.signs)))
         learner.weights[...], rest = weights, None
         if self._rest is not None:
             channels = int(np.count_nonzero(wiring.inputs != EMPTY))
             if self._rest.size not in (1, channels):
                 raise InputError(f"rest must be one number or one sample of the reference, not {self._rest.shape}")
             rest = np.append(np.broadcast_to(self._rest.ravel(), channels), 0)[wiring.inputs]
-        options = Options(wiring.signs, forgetting, bool(self.intercept), self.huber, self.leakage, self._cleans, rest)
+        options = Options(forgetting, bool(self.intercept), self.huber, self.leakage, self._cleans, rest)
         return Guard(line, lanes, learner, options), len(wiring.signs) * (8 * weights.size + work) + 500
 
 
@@ -140,4 +144,67 @@ class QRLS(GuardedFilter):
         self.forgetting = real_number(forgetting, "forgetting", 0.5, 1)
 
     def _make_learner(self, lesson: Lesson) -> tuple[Learner, float, int]:
-        return Rls(lesson, self.forgetting), self.forgetting, 4 * len(lesson.regressor) ** 2
+        kind = QuaternionRls if len(lesson.symmetry.signs) == 4 else Rls
+        return kind(lesson, self.forgetting), self.forgetting, 4 * len(lesson.regressor) ** 2
+
+
+class QAPA(GuardedFilter):
+    """Affine projection: NQLMS on the last few samples at once. It is far quicker on coloured input.
+
+    Args:
+        taps: Length of the delay line, in samples.
+        step: The share of a sample's error that its updates remove together, at most. Noise makes it less.
+        linearity: As for `NQLMS`, like `intercept`, `huber`, `leakage` and `initial_weights`.
+        order: The samples that an update uses, but at most half of what would fix the weights. The cost grows
+            with its square.
+    """
+
+    MAX_REGRESSOR = 65_536
+    ADJUSTABLE = ("step", "huber", "leakage")
+
+    def __init__(
+        self,
+        taps: int = 4,
+        step: float = 0.2,
+        linearity: str = "strict",
+        *,
+        order: int = 4,
+        intercept: bool | str = "auto",
+        huber: float | None = None,
+        leakage: float = 0.0,
+        initial_weights: ArrayLike | None = None,
+    ) -> None:
+        self.order = whole_number(order, "order", 1, 32)
+        super().__init__(taps, linearity, intercept, huber, leakage, initial_weights)
+        self.step = real_number(step, "step", 0, 1.5, above=True)
+
+    def _make_learner(self, lesson: Lesson) -> tuple[Learner, float, int]:
+        learner = AffineProjection(lesson, self.step, self.order)
+        return learner, 0.99, learner.rows * (learner.rows + 2 * len(lesson.error)) * len(lesson.regressor)
+
+
+class QKalman(GuardedFilter):
+    """Kalman's filter for weights that walk at random. It learns their pace, so it has no memory to set.
+
+    Args:
+        taps: Length of the delay line, in samples. The cost grows with its square.
+        linearity: As for `NQLMS`, like `intercept`, `huber`, `leakage` and `initial_weights`.
+    """
+
+    MAX_REGRESSOR = 1024
+    ADJUSTABLE = ("huber", "leakage")
+
+    def __init__(
+        self,
+        taps: int = 4,
+        linearity: str = "strict",
+        *,
+        intercept: bool | str = "auto",
+        huber: float | None = None,
+        leakage: float = 0.0,
+        initial_weights: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(taps, linearity, intercept, huber, leakage, initial_weights)
+
+    def _make_learner(self, lesson: Lesson) -> tuple[Learner, float, int]:
+        return Kalman(lesson), 0.999, 2 * len(lesson.regressor) ** 2

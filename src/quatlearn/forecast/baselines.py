@@ -119,7 +119,7 @@ def _iqlms(signal: Array, horizon: int, past: Array) -> Array:
 def network(task: Task) -> Array:
     from quatlearn.networks import QuaternionMLP
 
-    options: dict[str, Any] = {"weight_decay": 0.1, "validation_fraction": 0.2, "patience": 8}
+    options: dict[str, Any] = {"solver": "lm", "weight_decay": 0.1, "validation_fraction": 0.2, "patience": 8}
 
     def forecast(signal: Array, horizon: int, past: Array) -> Array:
         sensors, net = signal.shape[1], QuaternionMLP((8,), max_iter=60, random_state=0, **options)

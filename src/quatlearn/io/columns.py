@@ -92,7 +92,8 @@ def default_columns(table: Table, notes: Notes) -> list[int]:
     for position in sorted(set(table.preview) - set(table.numeric)):  # numbers in a spelling that we do not know
         if odd := next(filter(_MISSPELT.fullmatch, map(cell_text, table.preview[position])), None):
             raise InputError(
-                f"no vector is evident, since {table.label(position)} holds {odd!r}, which is no number; correct that, or give --columns"
+                f"no vector is evident, since {table.label(position)} holds {odd!r}, which is no number; "
+                "correct that, or give --columns"
             )
     usable = ", ".join(selector(table, possible_components(table))[:_MOST_LISTED]) or "none"
     raise InputError(

@@ -4,6 +4,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from quatlearn._core.model import Model, restore
 from quatlearn.errors import InputError
 from quatlearn.io.archives import DAMAGE
@@ -12,7 +14,9 @@ from quatlearn.store import container, format1
 
 # The names in this table are part of the format. Only these classes can come out of a file.
 _KINDS = {
-    **dict.fromkeys(["QLMS", "HRQLMS", "IQLMS", "GenericQLMS", "NQLMS", "QRLS"], "quatlearn.filters"),
+    **dict.fromkeys(
+        ["QLMS", "HRQLMS", "IQLMS", "GenericQLMS", "NQLMS", "QRLS", "QAPA", "QKalman"], "quatlearn.filters"
+    ),
     **dict.fromkeys(["FilterBank", "Canceller"], "quatlearn.filters"),
     "LinearRegression": "quatlearn.estimators",
     "QuaternionMLP": "quatlearn.networks",
@@ -33,7 +37,8 @@ def _describe(model: Model) -> dict[str, Any]:
     for name, value in params.items():
         if any(map(callable, value if isinstance(value, list | tuple) else [value])):
             raise InputError(f"a model file holds no code, such as that in {name}; pickle the model instead")
-        params[name] = _describe(value) if isinstance(value, Model) else value
+        is_generator = isinstance(value, np.random.RandomState | np.random.Generator)  # only a new fit would need it
+        params[name] = _describe(value) if isinstance(value, Model) else None if is_generator else value
     return {"$model": kind, "params": params, "state": model.get_state()}
 
 

@@ -9,6 +9,7 @@ from quatlearn._core.checks import Array
 from quatlearn._core.compiling import inlined
 from quatlearn._core.parts import Cube, Learnt, Matrix, Padded, Part, Scratch, Vector, Working
 from quatlearn._core.simd import LANES, fma, four_totals, lane, load, load_four, padded_zeros, splat, store
+from quatlearn.learners.symmetry import Symmetry
 from quatlearn.stream.delay_line import DelayLine, Lanes
 from quatlearn.stream.engine import Port
 
@@ -35,6 +36,7 @@ def copy_rows(source: Array, destination: Array) -> None:
 class Lesson(Part):
     """One regressor, with the error that a learner's weights make on it."""
 
+    symmetry: Symmetry
     regressor: Scratch[Vector]
     error: Scratch[Vector]
     weight: Scratch[float]  # 1 for an ordinary sample
@@ -44,7 +46,8 @@ class Lesson(Part):
     loudness: Scratch[float]  # the regressor's energy, with each element measured by its level
     unexplained: Scratch[float]  # the usual error's power, as a share of the target's
 
-    def __init__(self, size: int, outputs: int) -> None:
+    def __init__(self, size: int, outputs: int, symmetry: Symmetry) -> None:
+        self.symmetry = symmetry
         self.regressor, self.inverse_levels, self.error = padded_zeros(size), padded_zeros(size), padded_zeros(outputs)
 
 
@@ -56,21 +59,38 @@ class Learner(Stage):
     gain: Scratch[Vector]
     doubt: Vector  # for each element of the regressor, a number that grows as the learner knows less of its weights
     remembers: bool  # whether it weighs all past samples, as least squares does, and not just the last
+    ties: bool  # whether it keeps the lesson's symmetry by itself, and so needs no copies
 
     def __init__(self, lesson: Lesson) -> None:
         self.lesson, self.gain = lesson, padded_zeros(len(lesson.regressor))
         self.weights, self.doubt = padded_zeros(len(lesson.error), len(lesson.regressor)), lesson.inverse_levels
 
-    def move(self, scale: float) -> None:
-        """Add the error times the gain, times `scale`, to the weights."""
-        weights = self.weights
-        for first in range(0, len(weights), 4):
-            push = scale * load_four(self.lesson.error, first)
-            for slot in range(0, weights.shape[1], LANES):
+    def move(self, matrix: Array, error: Array, scale: float) -> None:
+        """Add the error times the gain, times `scale`, to a matrix shaped like the weights."""
+        for first in range(0, len(matrix), 4):
+            push = scale * load_four(error, first)
+            for slot in range(0, matrix.shape[1], LANES):
                 gain = load(self.gain, slot)
                 for row in range(4):
                     at = first + row, slot
-                    store(weights, at, fma(splat(lane(push, row)), gain, load(weights, at)))
+                    store(matrix, at, fma(splat(lane(push, row)), gain, load(matrix, at)))
+
+    def move_tied(self, matrix: Array, error: Array, scale: float) -> None:
+        """`move` for the lesson and its copies at once, given that their gains are copies too, and orthogonal."""
+        symmetry = self.lesson.symmetry
+        if len(symmetry.signs) == 1:
+            self.move(matrix, error, scale)
+            return
+        for first in range(0, len(matrix), 4):
+            e0 = scale * load_four(error, first)
+            e1, e2, e3 = symmetry.turns(e0)
+            for slot in range(0, matrix.shape[1], LANES):
+                g0 = load(self.gain, slot)
+                g1, g2, g3 = symmetry.turns(g0)
+                for row in range(4):
+                    at = first + row, slot
+                    near = fma(splat(lane(e1, row)), g1, fma(splat(lane(e0, row)), g0, load(matrix, at)))
+                    store(matrix, at, fma(splat(lane(e3, row)), g3, fma(splat(lane(e2, row)), g2, near)))
 
 
 class FilterStage(Stage):

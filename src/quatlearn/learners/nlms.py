@@ -12,11 +12,11 @@ class Nlms(Learner):
 
     def __init__(self, lesson: Lesson, step: float) -> None:
         super().__init__(lesson)
-        self.step = step
+        self.step, self.ties = step, True
 
     def run(self, n: int) -> None:
         lesson = self.lesson
         for slot in range(0, len(self.gain), LANES):
             store(self.gain, slot, load(lesson.regressor, slot) * load(lesson.inverse_levels, slot))
         weight = lesson.weight * min(lesson.count / WARM_UP, 1.0) ** 2  # a few samples may understate the levels
-        self.move(self.step * weight / (lesson.loudness + QUIETEST * len(self.gain)))
+        self.move_tied(self.weights, lesson.error, self.step * weight / (lesson.loudness + QUIETEST * len(self.gain)))

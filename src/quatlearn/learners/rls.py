@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from quatlearn._core.checks import Array
 from quatlearn._core.compiling import inlined
 from quatlearn._core.parts import Learnt, Matrix, Padded, Scratch, Vector
 from quatlearn._core.simd import LANES, fma, fold, lane, load, padded, padded_zeros, splat, store, swap
@@ -25,6 +26,18 @@ def _sums_before(terms: Any) -> tuple[Any, Any]:
     return fma(load(_HAS_BIT, (2, 0)), swap(sums, 4), before), sums + swap(sums, 4)
 
 
+@inlined
+def quietest_level(inverse_levels: Array) -> float:
+    """One over the level of the quietest channel that is not zero."""
+    loudest, quietest = math.inf, 0.0
+    for inverse in inverse_levels:
+        loudest = min(loudest, inverse)
+    for inverse in inverse_levels:
+        if inverse * SILENT < loudest:
+            quietest = max(quietest, inverse)
+    return quietest
+
+
 class Rls(Learner):
     forgetting: float
     factor: Learnt[Padded[Matrix]]  # U', which is lower triangular with ones on its diagonal
@@ -32,25 +45,22 @@ class Rls(Learner):
     shares: Scratch[Vector]
     pulls: Scratch[Vector]
 
-    def __init__(self, lesson: Lesson, forgetting: float) -> None:
+    def __init__(self, lesson: Lesson, forgetting: float, tied: int = 1) -> None:
+        """`factor` has a row for each `tied` elements of the regressor."""
         super().__init__(lesson)
         size = len(lesson.regressor)
         # An odd number of vectors a row keeps the rows from crowding into a few sets of the cache.
-        self.factor = padded_zeros(size, size, row=padded(size) | LANES)
+        self.factor = padded_zeros(size // tied, size, row=padded(size) | LANES)
         self.diagonal, self.shares, self.pulls = padded_zeros(size), padded_zeros(size), padded_zeros(size)
         self.forgetting, self.doubt, self.remembers = forgetting, self.diagonal, True
 
     def start(self) -> None:
         """P from the first sample. A channel that is zero in it borrows the quietest other's level."""
-        inverse_levels, loudest, quietest = self.lesson.inverse_levels, math.inf, 0.0
-        for inverse in inverse_levels:
-            loudest = min(loudest, inverse)
-        for inverse in inverse_levels:
-            if inverse * SILENT < loudest:
-                quietest = max(quietest, inverse)
-        self.factor[:] = 0.0
+        inverse_levels, quietest = self.lesson.inverse_levels, quietest_level(self.lesson.inverse_levels)
+        self.factor[:], tied = 0.0, 4 if self.ties else 1
         for slot in range(len(inverse_levels)):
-            self.factor[slot, slot], self.diagonal[slot] = 1.0, min(inverse_levels[slot], quietest) / PRIOR
+            self.factor[slot // tied, slot // tied * tied] = 1.0
+            self.diagonal[slot] = min(inverse_levels[slot], quietest) / PRIOR
 
     def forget(self) -> None:
         """Inflate P, but not past what keeps the weights plausible and the arithmetic sound."""
@@ -101,4 +111,4 @@ class Rls(Learner):
             if self.lesson.count == 1:
                 self.start()
             self.forget()
-        self.move(self.measure())
+        self.move(self.weights, self.lesson.error, self.measure())

@@ -1,6 +1,7 @@
 """A network's shape, where each weight lies in the parameter vector, and its passes in real form."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +11,8 @@ import numpy as np
 from quatlearn._core.checks import Array
 from quatlearn.algebra import conjugate, left_matrix, norm, right_matrix
 from quatlearn.linearity import BASIS, to_blocks
-from quatlearn.networks.activations import activate, kind_of, slope
+from quatlearn.networks import activations
+from quatlearn.networks.activations import Activation
 
 
 class Link(NamedTuple):
@@ -43,8 +45,8 @@ class Architecture:
     sizes: tuple[int, ...]  # quaternions in each layer, from the input to the output
     involutions: int
     path_involutions: int  # of the linear path from input to output; 0 for none
-    activation: str
-    output_activation: str
+    activation: Activation
+    output_activation: Activation
     geometric: bool
 
     @cached_property
@@ -64,7 +66,7 @@ class Architecture:
         return self.links[-1].bias.stop
 
     @property
-    def activations(self) -> list[str]:
+    def activations(self) -> list[Activation]:
         """One for each layer."""
         return ["identity", *[self.activation] * (len(self.sizes) - 2), self.output_activation]
 
@@ -80,12 +82,21 @@ class Architecture:
         return parameters
 
 
+class Layers(list[Array]):
+    """Every layer's output, the input first; and the sums that each was made from."""
+
+    def __init__(self, outputs: list[Array], sums: list[Array]) -> None:
+        super().__init__(outputs)
+        self.sums = sums
+
+
 class RealNetwork:
     """The real network with tied weights that a quaternion network is. Layers are (4 units, samples)."""
 
-    def __init__(self, architecture: Architecture, parameters: Array) -> None:
-        self.architecture, self.parameters = architecture, parameters
-        self.matrices = [self._matrix(link) for link in architecture.links]
+    def __init__(self, architecture: Architecture, parameters: Array, dtype: type = np.float64) -> None:
+        self.architecture = architecture
+        self.parameters: Array = parameters.astype(dtype, copy=False)
+        self.matrices: list[Array] = [self._matrix(link).astype(dtype, copy=False) for link in architecture.links]
 
     def _matrix(self, link: Link) -> Array:
         weights = link.weights_in(self.parameters)
@@ -96,37 +107,48 @@ class RealNetwork:
             blocks = to_blocks(weights)
         return blocks.swapaxes(1, 2).reshape(4 * link.units, 4 * link.inputs)
 
-    def forward(self, x: Array) -> list[Array]:
-        """Every layer's output, the input first."""
-        layers = [x]
+    def forward(self, x: Array) -> Layers:
+        layers = Layers([x], [x])
         for target, activation in enumerate(self.architecture.activations[1:], 1):
             link = self.architecture.links[target - 1]
             sums = self.matrices[target - 1] @ layers[-1]
             sums += self.parameters[link.bias, None]
             if self.architecture.path_involutions and target == len(self.architecture.sizes) - 1:
                 sums += self.matrices[-1] @ x
-            layers.append(activate(kind_of(activation), sums))
+            layers.sums.append(sums)
+            layers.append(activations.forward(activation, sums))
         return layers
 
-    def backward(self, layers: list[Array], seed: Array) -> dict[int, Array]:
+    def backward(self, layers: Layers, seed: Array) -> dict[int, Array]:
         """For each layer but the input, the derivative of seed . output by the units' sums.
 
         `seed` is (..., 4 outputs, samples), so that several seeds can go back together.
         """
         deltas, passed = {}, seed
         for layer in range(len(layers) - 1, 0, -1):
-            deltas[layer] = passed * slope(kind_of(self.architecture.activations[layer]), layers[layer])
+            deltas[layer] = activations.backward(
+                self.architecture.activations[layer], layers.sums[layer], layers[layer], passed
+            )
             if layer > 1:
                 passed = self.matrices[layer - 1].T.astype(seed.dtype, copy=False) @ deltas[layer]
         return deltas
 
-    def descent(self, layers: list[Array], error: Array) -> Array:
-        """Xu (13), (16) and (17) for the error d - g, summed over the samples: minus the real gradient."""
-        deltas, descent = self.backward(layers, error), np.empty(self.architecture.size)
-        for link in self.architecture.links:
-            delta = deltas[link.target]
-            blocks = (delta @ layers[link.source].T).reshape(link.units, 4, link.inputs, 4).swapaxes(1, 2)
-            descent[link.weights] = (blocks.reshape(-1, 16) @ BASIS[: link.involutions].reshape(-1, 16).T).ravel()
-            if link.has_bias:
-                descent[link.bias] = delta.sum(axis=1)
+    def real_descents(self, layers: Layers, error: Array) -> list[Array]:
+        """Minus the gradient by each link's real matrix and by its bias, summed over the samples."""
+        deltas, ones = self.backward(layers, error), np.ones(error.shape[1], error.dtype)
+        return [
+            deltas[link.target] @ factor for link in self.architecture.links for factor in (layers[link.source].T, ones)
+        ]
+
+    def tied(self, real_descents: Sequence[Array]) -> Array:
+        """From those to the descent of the parameters."""
+        descent = np.empty(self.architecture.size)
+        for link, matrix, bias in zip(self.architecture.links, real_descents[::2], real_descents[1::2], strict=True):
+            blocks = matrix.reshape(link.units, 4, link.inputs, 4).swapaxes(1, 2).reshape(-1, 16)
+            descent[link.weights] = (blocks @ BASIS[: link.involutions].reshape(-1, 16).T).ravel()
+            descent[link.bias] = bias[: 4 * link.units * link.has_bias]
         return descent
+
+    def descent(self, layers: Layers, error: Array) -> Array:
+        """Xu (13), (16) and (17) for the error d - g, summed over the samples: minus the real gradient."""
+        return self.tied(self.real_descents(layers, error))

@@ -6,50 +6,24 @@ import numpy as np
 
 from quatlearn._core.checks import Array
 from quatlearn._core.compiling import WORK_PER_CALL, inlined, kernel
+from quatlearn._core.hamilton import Four, conjugated, dot, four, product
 from quatlearn._core.rows import Rows, on_piece
 from quatlearn.algebra import INVOLUTION_SIGNS
 from quatlearn.networks.activations import activate, kind_of, slope
-from quatlearn.networks.architecture import Architecture
+from quatlearn.networks.architecture import Architecture, RealNetwork
 from quatlearn.networks.problem import Scaling
 
-Quaternion = tuple[float, float, float, float]
-
 
 @inlined
-def _get(array: Array, at: int) -> Quaternion:
-    return array[at], array[at + 1], array[at + 2], array[at + 3]
-
-
-@inlined
-def _add(array: Array, at: int, q: Quaternion, factor: float) -> None:
+def _add(array: Array, at: int, q: Four, factor: float) -> None:
     for component in range(4):
         array[at + component] += factor * q[component]
 
 
 @inlined
-def _mul(p: Quaternion, q: Quaternion) -> Quaternion:
-    return (
-        p[0] * q[0] - p[1] * q[1] - p[2] * q[2] - p[3] * q[3],
-        p[0] * q[1] + p[1] * q[0] + p[2] * q[3] - p[3] * q[2],
-        p[0] * q[2] - p[1] * q[3] + p[2] * q[0] + p[3] * q[1],
-        p[0] * q[3] + p[1] * q[2] - p[2] * q[1] + p[3] * q[0],
-    )
-
-
-@inlined
-def _conj(q: Quaternion) -> Quaternion:
-    return q[0], -q[1], -q[2], -q[3]
-
-
-@inlined
-def _involution(q: Quaternion, m: int) -> Quaternion:
+def _involution(q: Four, m: int) -> Four:
     signs = INVOLUTION_SIGNS[m]
     return q[0], signs[1] * q[1], signs[2] * q[2], signs[3] * q[3]
-
-
-@inlined
-def _dot(p: Quaternion, q: Quaternion) -> float:
-    return p[0] * q[0] + p[1] * q[1] + p[2] * q[2] + p[3] * q[3]
 
 
 @kernel
@@ -58,33 +32,33 @@ def _forward(parameters: Array, link: Array, geometric: bool, values: Array) -> 
     for unit in range(target, target + 4 * units, 4):
         for place in range(source, source + 4 * inputs, 4):
             for m in range(involutions):
-                w, x = _get(parameters, at), _involution(_get(values, place), m)
+                w, x = four(parameters, at), _involution(four(values, place), m)
                 if geometric:
-                    _add(values, unit, _mul(_mul(w, x), _conj(w)), 1 / math.sqrt(_dot(w, w)))
+                    _add(values, unit, product(product(w, x), conjugated(w)), 1 / math.sqrt(dot(w, w)))
                 else:
-                    _add(values, unit, _mul(w, x), 1.0)
+                    _add(values, unit, product(w, x), 1.0)
                 at += 4
         if bias:
-            _add(values, unit, _get(parameters, bias + unit - target), 1.0)
+            _add(values, unit, four(parameters, bias + unit - target), 1.0)
 
 
 @kernel
 def _backward(parameters: Array, link: Array, geometric: bool, values: Array, deltas: Array, descent: Array) -> None:
     source, inputs, target, units, involutions, at, bias = link[:7]
     for unit in range(target, target + 4 * units, 4):
-        delta = _get(deltas, unit)
+        delta = four(deltas, unit)
         for place in range(source, source + 4 * inputs, 4):
             for m in range(involutions):
-                w, x = _get(parameters, at), _involution(_get(values, place), m)
-                passed, share = _mul(_conj(w), delta), 1.0
+                w, x = four(parameters, at), _involution(four(values, place), m)
+                passed, share = product(conjugated(w), delta), 1.0
                 if geometric:
-                    wx, share = _mul(w, x), 1 / math.sqrt(_dot(w, w))
-                    passed = _mul(passed, w)
-                    _add(descent, at, _mul(_mul(delta, w), _conj(x)), share)
-                    _add(descent, at, _mul(_conj(delta), wx), share)
-                    _add(descent, at, w, -_dot(delta, _mul(wx, _conj(w))) * share**3)
+                    wx, share = product(w, x), 1 / math.sqrt(dot(w, w))
+                    passed = product(passed, w)
+                    _add(descent, at, product(product(delta, w), conjugated(x)), share)
+                    _add(descent, at, product(conjugated(delta), wx), share)
+                    _add(descent, at, w, -dot(delta, product(wx, conjugated(w))) * share**3)
                 else:
-                    _add(descent, at, _mul(delta, _conj(x)), 1.0)
+                    _add(descent, at, product(delta, conjugated(x)), 1.0)
                 if source:
                     _add(deltas, place, _involution(passed, m), share)
                 at += 4
@@ -163,12 +137,18 @@ def run_epoch(
     decay: float,
 ) -> None:
     """One pass over the rows in the given order, changing `parameters` in place. `decay` is per sample."""
-    links, work = _link_table(architecture), np.empty((2, 4 * sum(architecture.sizes)))
-    descent = np.zeros(architecture.size)
+    work, descent = np.empty((2, 4 * sum(architecture.sizes))), np.zeros(architecture.size)
 
     def train(x: Array, y: Array) -> tuple[()]:
-        x, y = (np.ascontiguousarray(part.T) for part in (scaling.inputs(x), scaling.targets(y)))
-        _train(x, y, parameters, links, architecture.geometric, work, descent, batch, rate, decay)
+        x, y = scaling.both(float, x, y)
+        if any(map(callable, architecture.activations)):  # a kernel cannot call it
+            for first in range(0, x.shape[1], batch):
+                network, rows = RealNetwork(architecture, parameters), slice(first, first + batch)
+                error = y[:, rows] - (layers := network.forward(x[:, rows]))[-1]
+                parameters[:] += rate * (network.descent(layers, error) / error.shape[1] - decay * parameters)
+        else:
+            samples, links = (np.ascontiguousarray(x.T), np.ascontiguousarray(y.T)), _link_table(architecture)
+            _train(*samples, parameters, links, architecture.geometric, work, descent, batch, rate, decay)
         return ()
 
     block = batch * max(min(WORK_PER_CALL // (16 * architecture.size), 4096) // batch, 1)

@@ -5,7 +5,7 @@ import numpy as np
 from quatlearn._core.checks import Array
 from quatlearn._core.compiling import kernel
 from quatlearn.algebra import INVOLUTION_SIGNS
-from quatlearn.networks.architecture import RealNetwork
+from quatlearn.networks.architecture import Layers, RealNetwork
 
 
 @kernel
@@ -30,12 +30,20 @@ def _write_link(jacobian: Array, row: int, delta: Array, x: Array, signs: Array)
                 row += 4
 
 
-def transposed_jacobian(network: RealNetwork, layers: list[Array], dtype: type = np.float64) -> Array:
-    """(parameters, 4 outputs x samples), with its columns in the order of `layers[-1].ravel()`."""
-    layers = [np.ascontiguousarray(layer, dtype) for layer in layers]
-    outputs, samples = layers[-1].shape
-    deltas = network.backward(layers, np.eye(outputs, dtype=dtype)[:, :, None])
-    jacobian: Array = np.empty((network.architecture.size, outputs, samples), dtype)
+def transposed_jacobian(
+    network: RealNetwork, layers: Layers, dtype: type = np.float64, seeds: Array | None = None
+) -> Array:
+    """(parameters, 4 outputs x samples), with its columns in the order of `layers[-1].ravel()`.
+
+    With `seeds` (count, 4 outputs, samples), it is that of so many weighted sums of each sample's outputs.
+    """
+    layers, (outputs, samples) = (
+        Layers([np.ascontiguousarray(layer, dtype) for layer in layers], layers.sums),
+        layers[-1].shape,
+    )
+    seeds = np.broadcast_to(np.eye(outputs)[:, :, None], (outputs, outputs, samples)) if seeds is None else seeds
+    deltas = network.backward(layers, seeds.astype(dtype, order="C"))
+    jacobian: Array = np.empty((network.architecture.size, len(seeds), samples), dtype)
     for link in network.architecture.links:
         signs: Array = INVOLUTION_SIGNS[: link.involutions, 1:].astype(dtype, order="C")
         delta = np.ascontiguousarray(deltas[link.target])

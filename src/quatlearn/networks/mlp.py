@@ -1,9 +1,10 @@
 """The quaternion multilayer perceptron, as a scikit-learn regressor."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from typing import Self
+from functools import partial
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,14 +16,19 @@ from quatlearn._core.rows import Rows, column_moments, is_dask, rows_of
 from quatlearn._regressor import QuaternionRegressor
 from quatlearn.errors import DivergenceError, InputError
 from quatlearn.linearity import involution_count
-from quatlearn.networks.activations import ACTIVATIONS
+from quatlearn.networks.activations import Activation, checked
 from quatlearn.networks.architecture import Architecture, RealNetwork
 from quatlearn.networks.backprop import run_epoch
+from quatlearn.networks.correction import Correction
 from quatlearn.networks.problem import NetworkProblem, Scaling
-from quatlearn.networks.watch import Progress, Watch
-from quatlearn.optimize import SOLVERS, minimize
+from quatlearn.networks.watch import Progress, Watch, shown
+from quatlearn.optimize import SOLVERS, Iteration, minimize
+from quatlearn.optimize.methods import pick, rule_of
+from quatlearn.optimize.sketched import MOST_ROWS
 
 _JACOBIAN_ROWS = 2048  # in one piece: enough for BLAS to reach its speed
+_GRADIENT_ROWS = 1300  # in one piece: few enough for the layers to stay in the cache
+_CHOICES = ("auto", "sketch", *SOLVERS)
 
 
 class QuaternionMLP(QuaternionRegressor):
@@ -30,17 +36,20 @@ class QuaternionMLP(QuaternionRegressor):
 
     Args:
         hidden: Quaternion units in each hidden layer.
-        solver: "lm", "lm-approx", "gn" or "gn-approx", as in `least_squares`, or "gd" for QGD and QBP.
+        solver: "sketch" is the quickest on all but small data, and "auto" picks it or "lm". The paper's are "lm",
+            "lm-approx", "gn" and "gn-approx", as in `least_squares`, and "gd" for QGD and QBP.
         max_iter: The most iterations; for "gd", passes over the data.
         random_state: Seeds the first weights and the shuffling. NumPy's global generator is left alone.
         linearity: "strict", "semi" or "wide" layers. Wide ones make a real MLP with 4 x hidden units.
-        linear_path: The linearity of a direct path from input to output, or None for no path.
-        activation: "tanh", "logistic", "relu" or "identity", applied to each component.
+        linear_path: The linearity of a direct path from input to output, or None for no path. "auto" is
+            None with a set decay, and otherwise a wide path that is fitted first and then stays as it is.
+        activation: "tanh", "logistic", "relu" or "identity", applied to each component; or any differentiable
+            function from quaternions (..., 4) to as many.
         output_activation: The same for the output layer.
         neuron: "linear" sums w x. "geometric" sums w x w* / |w|, which with "gd" is GQBP.
         scale: Standardise every channel of X and y on the training rows, so that any units will do.
-        weight_decay: Adds weight_decay |parameters|^2 to the sum of squared scaled errors. More gives a
-            smoother fit; try 0.1 to 10 on noisy data.
+        weight_decay: Adds weight_decay |parameters|^2 to the sum of squared scaled errors. "auto" lets the data
+            set it for each group of weights, except with the paper's solvers, where it is 0.
         validation_fraction: The share of rows, taken from the end, that is not trained on. The weights
             that do best on it are kept.
         patience: Stop after this many iterations without a better validation loss.
@@ -50,13 +59,16 @@ class QuaternionMLP(QuaternionRegressor):
         shuffle: For "gd", whether each pass takes the rows in a new random order.
         damping: The first b of the "lm" solvers; see `least_squares`, also for `step_length`.
         step_length: Take every step at this length, with the damping fixed.
-        precision: "mixed" forms J'J in float32 while the damping dwarfs the rounding. "double" never does.
+        precision: "mixed" works in float32 while its rounding does no harm. "double" never does.
         warm_start: Let `fit` go on from the present weights and scaling.
+        verbose: Show the progress on standard error.
 
     Attributes:
         parameters_: All weights as (p, 4), in the order of `coefs_` and `intercepts_` interleaved.
-        loss_curve_: Half the mean squared scaled error, with the decay term, after each iteration.
+        loss_curve_: Half the mean squared scaled error on all training rows, after each iteration. It includes the
+            term of a `weight_decay` that is a number.
         validation_curve_: The same on the validation rows, without the decay term.
+        solver_: The solver that the last fit used.
         stop_reason_: Why the last fit ended.
     """
 
@@ -67,17 +79,17 @@ class QuaternionMLP(QuaternionRegressor):
     def __init__(
         self,
         hidden: Sequence[int] = (11,),
-        solver: str = "lm",
+        solver: str = "auto",
         max_iter: int = 100,
-        random_state: int | None = None,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
         *,
         linearity: str = "strict",
-        linear_path: str | None = None,
-        activation: str = "tanh",
-        output_activation: str = "identity",
+        linear_path: str | None = "auto",
+        activation: Activation = "tanh",
+        output_activation: Activation = "identity",
         neuron: str = "linear",
         scale: bool = True,
-        weight_decay: float = 0.0,
+        weight_decay: float | str = "auto",
         validation_fraction: float = 0.0,
         patience: int = 20,
         tol: float = 1e-10,
@@ -88,6 +100,7 @@ class QuaternionMLP(QuaternionRegressor):
         step_length: float | None = None,
         precision: str = "mixed",
         warm_start: bool = False,
+        verbose: bool = False,
     ) -> None:
         # scikit-learn wants the arguments kept as they are, and checked only in fit.
         self.hidden = hidden
@@ -111,6 +124,7 @@ class QuaternionMLP(QuaternionRegressor):
         self.step_length = step_length
         self.precision = precision
         self.warm_start = warm_start
+        self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: ArrayLike, callback: Progress | None = None) -> Self:
         """Train on X (n, inputs, 4) and y (n, 4) or (n, outputs, 4).
@@ -119,41 +133,52 @@ class QuaternionMLP(QuaternionRegressor):
         """
         inputs, targets = self._training_data(X, y)
         shapes = inputs.shape[1:], targets.shape[1:]
-        architecture = self._architecture(*shapes)
-        outputs = 4 * architecture.sizes[-1]
-        piece = max(_JACOBIAN_ROWS // outputs, 1)
-        jacobian_bytes = 0 if self.solver == "gd" else 16 * architecture.size * outputs * min(piece, len(inputs))
-        check_solver_memory(architecture.size, outputs * len(inputs), self.solver, jacobian_bytes)
-        if self.solver == "gd" and (is_dask(inputs) or is_dask(targets)):
-            raise InputError("solver='gd' visits the rows one by one; use solver='lm' with Dask arrays")
         held = math.ceil(real_number(self.validation_fraction, "validation_fraction", 0, 0.9) * len(inputs))
         cut = whole_number(len(inputs) - held, "the number of rows left for training")
-        seed = None if self.random_state is None else whole_number(self.random_state, "random_state", 0)
-        generator, rows = np.random.default_rng(seed), rows_of(inputs[:cut], targets[:cut], piece)
+        is_warm, architecture = self.warm_start and self.__sklearn_is_fitted__(), self._architecture(*shapes)
+        outputs = 4 * architecture.sizes[-1]
+        solver = "sketch" if self._learns_decay else pick(self.solver, architecture.size, outputs * cut, self._is_plain)
+        piece = -(-cut // -(-cut // _GRADIENT_ROWS)) if solver == "sketch" else max(_JACOBIAN_ROWS // outputs, 1)
+        columns = {"gd": 0, "sketch": MOST_ROWS}.get(solver, outputs * piece)
+        check_solver_memory(
+            architecture.size, outputs * cut, solver, 16 * architecture.size * min(columns, outputs * cut)
+        )
+        if solver == "gd" and (is_dask(inputs) or is_dask(targets)):
+            raise InputError("solver='gd' visits the rows one by one; use another solver with Dask arrays")
+        generator, rows = _generator(self.random_state), rows_of(inputs[:cut], targets[:cut], piece)
 
         with rows.in_parallel():
-            if self.warm_start and self.__sklearn_is_fitted__():
+            if is_warm:
                 if (architecture, shapes) != (self.architecture_, (self.input_shape_, self.target_shape_)):
                     raise InputError("warm_start needs the layers and the data's shape of the last fit")
                 scaling, parameters = self.scaling_, self.parameters_.flatten()
             else:
                 scaling, parameters = self._scaling(rows, outputs), architecture.random_parameters(generator)
-            mixed = one_of(self.precision, "precision", ("mixed", "double")) == "mixed"
-            problem = NetworkProblem(architecture, scaling, rows, real_number(self.weight_decay, "weight_decay"), mixed)
+            decay = 0.0 if self.weight_decay == "auto" else real_number(self.weight_decay, "weight_decay")
+            is_mixed = one_of(self.precision, "precision", ("mixed", "double")) == "mixed"
+            problem = NetworkProblem(architecture, scaling, rows, decay, is_mixed)
             held_out = (
-                NetworkProblem(architecture, scaling, rows_of(inputs[cut:], targets[cut:], piece)) if held else None
+                NetworkProblem(architecture, scaling, rows_of(inputs[cut:], targets[cut:], piece, cut))
+                if held
+                else None
             )
-            watch = Watch(parameters, held_out, whole_number(self.patience, "patience"), callback)
-            if self.solver == "gd":
-                reason = self._descend(problem, parameters, watch, generator)
-            else:
-                reason = self._minimize(problem, parameters, watch)
+            with shown(self.verbose, whole_number(self.max_iter, "max_iter", 0), callback) as report:
+                watch = partial(
+                    Watch, held_out=held_out, patience=whole_number(self.patience, "patience"), callback=report
+                )
+                if solver == "gd":
+                    reason = self._descend(problem, parameters, run := watch(parameters), generator)
+                elif self._can_correct and architecture.path_involutions == involution_count("wide"):
+                    reason, run = self._correct(problem, parameters, watch, is_warm)
+                else:
+                    reason = self._minimize(problem, parameters, solver, (run := watch(parameters)).should_stop)
 
+        self.solver_ = solver
         self.input_shape_, self.target_shape_ = shapes
         self._take_order(named_order(y))
-        self.architecture_, self.scaling_, self.parameters_ = architecture, scaling, watch.best.reshape(-1, 4)
-        self.loss_curve_, self.validation_curve_ = watch.losses, watch.validation_losses
-        self.stop_reason_ = watch.reason or reason
+        self.architecture_, self.scaling_, self.parameters_ = architecture, scaling, run.best.reshape(-1, 4)
+        self.loss_curve_, self.validation_curve_ = run.losses, run.validation_losses
+        self.stop_reason_ = run.reason or reason
         return self
 
     @property
@@ -184,6 +209,7 @@ class QuaternionMLP(QuaternionRegressor):
             "loss_curve": np.array(self.loss_curve_),
             "validation_curve": np.array(self.validation_curve_),
             "stop_reason": self.stop_reason_,
+            "solver": self.solver_,
         }
 
     def set_state(self, state: State) -> None:
@@ -196,26 +222,51 @@ class QuaternionMLP(QuaternionRegressor):
         fill_arrays({"parameters": parameters, **scaling._asdict()}, state)
         self.architecture_, self.scaling_, self.parameters_ = architecture, scaling, parameters
         self.loss_curve_, self.validation_curve_ = (state["loss_curve"].tolist(), state["validation_curve"].tolist())
-        self.stop_reason_ = state["stop_reason"]
+        self.stop_reason_, self.solver_ = state["stop_reason"], state.get("solver", self.solver)
         self.input_shape_, self.target_shape_ = tuple(state["input_shape"]), tuple(state["target_shape"])
         self._take_order(state.get("target_order"))
 
-    def _predict_flat(self, x: Array) -> Array:
-        network = RealNetwork(self.architecture_, self.parameters_.ravel())
-        return self.scaling_.restore(network.forward(self.scaling_.inputs(x))[-1])
+    def _predictor(self) -> Callable[[Array], Array]:
+        network, columns = RealNetwork(self.architecture_, self.parameters_.ravel()), 4 * self.n_features_in_
+        centre, spread = self.scaling_
+        return lambda x: network.forward(self.scaling_.inputs(x))[-1].T * spread[columns:] + centre[columns:]
+
+    @property
+    def _is_plain(self) -> bool:
+        """Whether no option asks for the paper's own steps."""
+        return self.damping is None and self.step_length is None
+
+    @property
+    def _learns_decay(self) -> bool:
+        return self.weight_decay == "auto" and self.solver in ("auto", "sketch") and self._is_plain
+
+    @property
+    def _can_correct(self) -> bool:
+        """Whether the hidden layers are to learn what a line gets wrong."""
+        is_sum = np.size(self.hidden) > 0 and self.output_activation == "identity"
+        return self._learns_decay and self.linear_path == "auto" and is_sum
 
     def _architecture(self, input_shape: tuple[int, ...], target_shape: tuple[int, ...]) -> Architecture:
-        one_of(self.solver, "solver", SOLVERS)
+        one_of(self.solver, "solver", _CHOICES)
+        if self.linear_path != "auto":
+            path = 0 if self.linear_path is None else involution_count(self.linear_path)
+        elif self.warm_start and self.__sklearn_is_fitted__():
+            path = self.architecture_.path_involutions
+        else:
+            path = involution_count("wide") * self._can_correct
         geometric = one_of(self.neuron, "neuron", ("linear", "geometric")) == "geometric"
-        if geometric and (self.solver, self.linearity, self.linear_path) != ("gd", "strict", None):
-            raise InputError("neuron='geometric' needs solver='gd', linearity='strict' and no linear_path")
+        is_named = isinstance(self.activation, str) and isinstance(self.output_activation, str)
+        if geometric and (self.solver, self.linearity, path, is_named) != ("gd", "strict", 0, True):
+            raise InputError(
+                "neuron='geometric' needs solver='gd', linearity='strict', activations by name and no linear_path"
+            )
         hidden = [whole_number(units, "a layer in hidden") for units in np.ravel(self.hidden).tolist()]
         return Architecture(
             sizes=(math.prod(input_shape[:-1]), *hidden, math.prod(target_shape[:-1])),
             involutions=involution_count(self.linearity),
-            path_involutions=0 if self.linear_path is None else involution_count(self.linear_path),
-            activation=one_of(self.activation, "activation", ACTIVATIONS),
-            output_activation=one_of(self.output_activation, "output_activation", ACTIVATIONS),
+            path_involutions=path,
+            activation=checked(self.activation, "activation"),
+            output_activation=checked(self.output_activation, "output_activation"),
             geometric=geometric,
         )
 
@@ -228,15 +279,41 @@ class QuaternionMLP(QuaternionRegressor):
         scaled[-outputs:] &= self.output_activation == "identity"
         return Scaling(np.where(scaled, centre, 0.0), np.where(scaled, spread, 1.0))
 
-    def _minimize(self, problem: NetworkProblem, parameters: Array, watch: Watch) -> str:
-        options = {name: getattr(self, name) for name in ("max_iter", "tol", "damping", "step_length")}
-        return minimize(
-            problem,
-            parameters,
-            self.solver,
-            callback=lambda x, iteration: watch.should_stop(x, iteration.cost / problem.count),
-            **options,
-        ).reason
+    def _minimize(
+        self, problem: NetworkProblem, start: Array, solver: str, should_stop: Callable[[Array, float], bool]
+    ) -> str:
+        rule = rule_of(solver, _CHOICES, self.damping, self.step_length)
+        if self._learns_decay:
+            problem.learn_decay(start)
+
+        def after_step(x: Array, iteration: Iteration) -> bool:
+            return should_stop(x, float(problem.squares / 2 if problem.evidence else iteration.cost) / problem.count)
+
+        return minimize(problem, start, rule, self.max_iter, self.tol, after_step).reason
+
+    def _correct(
+        self, whole: NetworkProblem, parameters: Array, watch: Callable[[Array], Watch], is_warm: bool
+    ) -> tuple[str, Watch]:
+        rows, is_mixed = whole.rows, whole.mixed_precision
+        correction = Correction.of(
+            whole.architecture, cast(Scaling, whole.scaling), rows, parameters if is_warm else None
+        )
+        start = correction.split(parameters) if is_warm else parameters[: correction.hidden.size]
+        if self.max_iter and not is_warm and not self.validation_fraction:
+            correction = correction.tried(rows, start, is_mixed)
+        run = watch(correction.joined(start))
+
+        def should_stop(own: Array, loss: float) -> bool:
+            joined = correction.joined(own)
+            return run.should_stop(
+                joined,
+                loss * correction.remainder.size**2 if correction.trust == 1 else whole.cost(joined) / whole.count,
+            )
+
+        if correction.trust:
+            return self._minimize(correction.problem(rows, is_mixed), start, "sketch", should_stop), run
+        should_stop(start, math.nan)
+        return "the hidden layers do not help on rows that they have not seen, so only the linear path is used", run
 
     def _descend(self, problem: NetworkProblem, parameters: Array, watch: Watch, generator: np.random.Generator) -> str:
         rate, size = real_number(self.learning_rate, "learning_rate", above=True), len(problem.rows)
@@ -244,11 +321,27 @@ class QuaternionMLP(QuaternionRegressor):
         first_cost = problem.cost(parameters)
         for epoch in range(whole_number(self.max_iter, "max_iter", 0)):
             order = generator.permutation(size) if self.shuffle else np.arange(size)
-            decay = problem.decay / problem.count
-            run_epoch(problem.architecture, parameters, problem.scaling, problem.rows, order, batch, rate, decay)
+            decay = float(problem.decay) / problem.count
+            run_epoch(
+                problem.architecture,
+                parameters,
+                cast(Scaling, problem.scaling),
+                problem.rows,
+                order,
+                batch,
+                rate,
+                decay,
+            )
             cost = problem.cost(parameters) if np.abs(parameters).max() < 1e100 else math.inf
             if not cost <= 1e6 * first_cost:
                 raise DivergenceError(f"training diverged in pass {epoch + 1}; lower learning_rate={rate:g}")
             if watch.should_stop(parameters, cost / problem.count):
                 break
         return f"max_iter={self.max_iter} was reached"
+
+
+def _generator(seed: Any) -> np.random.Generator:
+    if isinstance(seed, np.random.RandomState):
+        return np.random.default_rng(seed.randint(2**31))
+    is_ready = seed is None or isinstance(seed, np.random.Generator)
+    return np.random.default_rng(seed if is_ready else whole_number(seed, "random_state", 0))

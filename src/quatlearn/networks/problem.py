@@ -1,19 +1,26 @@
 """Training a network as a least-squares problem whose terms are sums over pieces of the data."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from quatlearn._core.checks import Array
 from quatlearn._core.rows import Rows, Terms
 from quatlearn.networks.architecture import Architecture, RealNetwork
+from quatlearn.networks.evidence import Evidence
 from quatlearn.networks.jacobian import transposed_jacobian
-from quatlearn.optimize import DualModel, GramModel, Slope
+from quatlearn.optimize import DualModel, GramModel, Problem, Slope
+from quatlearn.optimize.quadratic import Quadratic
+from quatlearn.optimize.sketched import Sketch
 
 # Rounding to float32 moves G's eigenvalues by about 1e-8 of its largest entry.
 _SINGLE_PRECISION_DAMPING = 3e-8
+
+
+class View(Protocol):
+    def both(self, dtype: type, x: Array, y: Array) -> tuple[Array, Array]:
+        """From rows of X and y to what the network sees and is to give, with the samples along the last axis."""
 
 
 class Scaling(NamedTuple):
@@ -24,63 +31,118 @@ class Scaling(NamedTuple):
 
     def inputs(self, x: Array) -> Array:
         """Scaled, and with the samples along the last axis."""
-        return np.ascontiguousarray(((x - self.centre[: x.shape[1]]) / self.spread[: x.shape[1]]).T)
+        return ((x - self.centre[: x.shape[1]]) / self.spread[: x.shape[1]]).T
 
     def targets(self, y: Array) -> Array:
         return ((y - self.centre[-y.shape[1] :]) / self.spread[-y.shape[1] :]).T
 
-    def restore(self, output: Array) -> Array:
-        return output.T * self.spread[-len(output) :] + self.centre[-len(output) :]
+    def both(self, dtype: type, x: Array, y: Array) -> tuple[Array, Array]:
+        return np.ascontiguousarray(self.inputs(x), dtype), np.ascontiguousarray(self.targets(y), dtype)
 
 
-def _errors(network: RealNetwork, scaling: Scaling, x: Array, y: Array) -> tuple[list[Array], Array]:
-    layers = network.forward(scaling.inputs(x))
-    return layers, scaling.targets(y) - layers[-1]
-
-
-def _cost_terms(network: RealNetwork, scaling: Scaling, x: Array, y: Array) -> Terms:
+def _cost_terms(network: RealNetwork, x: Array, y: Array) -> Terms:
+    """The squared error, the rows, and the product of each row's error with the next."""
     with np.errstate(over="ignore", invalid="ignore"):  # a step that is far too long is simply refused
-        return np.square(_errors(network, scaling, x, y)[1]).sum() / 2, len(x)
+        error = y - network.forward(x)[-1]
+        return np.vdot(error, error), x.shape[1], np.vdot(error[:, 1:], error[:, :-1])
 
 
-def _gram_terms(network: RealNetwork, scaling: Scaling, dtype: type, x: Array, y: Array) -> Terms:
-    layers, error = _errors(network, scaling, x, y)
+def _slope_terms(network: RealNetwork, x: Array, y: Array) -> Terms:
+    with np.errstate(over="ignore", invalid="ignore"):
+        layers = network.forward(x)
+        error = y - layers[-1]
+        return float(np.square(error).sum()), *network.real_descents(layers, error)
+
+
+def _gram_terms(network: RealNetwork, dtype: type, x: Array, y: Array) -> Terms:
+    layers = network.forward(x)
     jacobian = transposed_jacobian(network, layers, dtype)
-    return network.descent(layers, error), jacobian @ jacobian.T
+    return network.descent(layers, y - layers[-1]), jacobian @ jacobian.T
 
 
-def _dual_terms(network: RealNetwork, scaling: Scaling, x: Array, y: Array) -> Terms:
-    layers, error = _errors(network, scaling, x, y)
-    return [transposed_jacobian(network, layers).T], [-error.ravel()]  # adding lists joins them
+def _dual_terms(network: RealNetwork, x: Array, y: Array) -> Terms:
+    layers = network.forward(x)
+    return [transposed_jacobian(network, layers).T], [(layers[-1] - y).ravel()]  # adding lists joins them
 
 
-@dataclass
-class NetworkProblem:
+def _sketch_terms(network: RealNetwork, share: float | None, seed: int, x: Array, y: Array) -> Terms:
+    """A `share` of the rows, each with one random sum of its outputs; or with None, the whole Jacobian."""
+    if share is None:
+        return ([transposed_jacobian(network, network.forward(x), x.dtype.type)],)
+    rng, rows = np.random.default_rng([seed, x.shape[1]]), x.shape[1]
+    chosen = np.sort(rng.choice(rows, min(int(share * rows) + 1, rows), replace=False))
+    signs = (2 * rng.integers(0, 2, (1, len(y), len(chosen))) - 1) * np.sqrt(rows / max(len(chosen), 1))
+    return ([transposed_jacobian(network, network.forward(x[:, chosen]), x.dtype.type, signs)],)
+
+
+class NetworkProblem(Problem):
     """The cost is (sum |d - g|^2 + decay |parameters|^2) / 2, on the scaled data."""
 
-    architecture: Architecture
-    scaling: Scaling
-    rows: Rows
-    decay: float = 0.0
-    mixed_precision: bool = True
-    count: int = 0  # of the complete rows, known after the first `cost`
-    _scale: float = 0.0
+    evidence: Evidence | None = None
+    count = 0  # of the complete rows, known after the first `cost`
+    squares = 0.0  # sum |d - g|^2 at the last `cost`
+
+    def __init__(
+        self, architecture: Architecture, scaling: View, rows: Rows, decay: float = 0.0, mixed_precision: bool = True
+    ) -> None:
+        self.architecture, self.scaling, self.rows, self.decay = architecture, scaling, rows, decay
+        self.mixed_precision, self._scale, self._lagged = mixed_precision, 0.0, 0.0
+        dtypes: list[type] = [np.float32, np.float64]
+        self._pieces = {dtype: rows.prepared(partial(scaling.both, dtype)) for dtype in dtypes}
+        self._costed = np.empty(0)
+        self._sloped: tuple[Array, type, float, Array] = np.empty(0), float, 0.0, np.empty(0)
+
+    def _penalty(self, x: Array) -> float:
+        return float((self.decay * x) @ x)
+
+    def _dtype(self, is_rough: bool) -> type:
+        return np.float32 if is_rough and self.mixed_precision else np.float64
 
     def cost(self, x: Array) -> float:
-        squares, self.count = self.rows.sum(partial(_cost_terms, RealNetwork(self.architecture, x), self.scaling))
-        return float(squares + self.decay * (x @ x) / 2)
+        if not np.array_equal(x, self._costed):
+            terms = self._pieces[np.float64].sum(partial(_cost_terms, RealNetwork(self.architecture, x)))
+            (self.squares, self.count, self._lagged), self._costed = terms, x.copy()
+        return float(self.squares + self._penalty(x)) / 2
 
-    def model(self, x: Array, damping: float | None) -> Slope:
-        network = RealNetwork(self.architecture, x)
+    def slope(self, x: Array, is_rough: bool = False) -> tuple[float, Array]:
+        dtype = self._dtype(is_rough)
+        if dtype is not self._sloped[1] or not np.array_equal(x, self._sloped[0]):
+            with np.errstate(over="ignore", invalid="ignore"):
+                network = RealNetwork(self.architecture, x, dtype)
+                squares, *descents = self._pieces[dtype].sum(partial(_slope_terms, network))
+                self._sloped = x, dtype, squares, network.tied(descents)
+        return (self._sloped[2] + self._penalty(x)) / 2, self._sloped[3] - self.decay * x
+
+    def sketch(self, x: Array, rows: int, seed: int, is_rough: bool) -> tuple[Array, bool]:
+        dtype, is_whole = self._dtype(is_rough), 4 * self.architecture.sizes[-1] * self.count <= 2.5 * rows
+        terms = partial(
+            _sketch_terms, RealNetwork(self.architecture, x, dtype), None if is_whole else rows / self.count, seed
+        )
+        (pieces,) = self._pieces[dtype].sum(terms)
+        return pieces[0] if len(pieces) == 1 else np.hstack(pieces), is_whole
+
+    def model(self, x: Array, damping: float) -> Quadratic:
+        network, pieces, decay = RealNetwork(self.architecture, x), self._pieces[np.float64], float(self.decay)
         if 4 * self.architecture.sizes[-1] * self.count < len(x):
-            jacobian, residual = map(np.concatenate, self.rows.sum(partial(_dual_terms, network, self.scaling)))
-            return DualModel(-jacobian.T @ residual - self.decay * x, jacobian, residual, self.decay)
+            jacobian, residual = map(np.concatenate, pieces.sum(partial(_dual_terms, network)))
+            return DualModel(-jacobian.T @ residual - decay * x, jacobian, residual, decay)
         # G only shapes the step. The gradient, which decides where the steps end, is always float64.
-        single = self.mixed_precision and (damping or 0) + self.decay > _SINGLE_PRECISION_DAMPING * self._scale
-        terms = partial(_gram_terms, network, self.scaling, np.float32 if single else np.float64)
-        descent, gram = self.rows.sum(terms)
+        dtype = self._dtype(damping + decay > _SINGLE_PRECISION_DAMPING * self._scale)
+        descent, gram = pieces.sum(partial(_gram_terms, network, dtype))
         gram = gram.astype(np.float64, copy=False)
-        gram.flat[:: len(gram) + 1] += self.decay
-        model = GramModel(descent - self.decay * x, gram)
+        gram.flat[:: len(gram) + 1] += decay
+        model = GramModel(descent - decay * x, gram)
         self._scale = model.scale
         return model
+
+    def learn_decay(self, start: Array) -> None:
+        self.cost(start)
+        self.evidence = Evidence(self.architecture, 4 * self.architecture.sizes[-1] * self.count, self.squares)
+        self.decay = self.evidence.decay
+
+    def revise(self, x: Array, model: Slope) -> bool:
+        if not self.evidence or not isinstance(model, Sketch):
+            return False
+        has_changed = self.evidence.revise(x, model.gram, self.squares, self._lagged / (self.squares or 1.0))
+        self.decay = self.evidence.decay
+        return has_changed

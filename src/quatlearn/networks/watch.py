@@ -1,7 +1,8 @@
 """Following a training run: its loss curves, its best weights, and when to stop."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from quatlearn._core.checks import Array
@@ -41,3 +42,23 @@ class Watch:
         elif len(self.losses) - self.best_iteration >= self.patience:
             self.reason = f"the validation loss has not fallen for {self.patience} iterations"
         return bool(self.reason)
+
+
+@contextmanager
+def shown(is_verbose: bool, total: int, callback: Progress | None) -> Iterator[Progress | None]:
+    """The callback, with a bar on standard error if one is wanted."""
+    if not is_verbose:
+        yield callback
+        return
+    from rich import console, progress
+
+    with progress.Progress(console=console.Console(stderr=True), redirect_stdout=False) as bar:
+        task = bar.add_task("Training", total=total)
+
+        def report(iteration: int, loss: float) -> Any:
+            bar.update(task, completed=iteration, description=f"Iteration {iteration}, loss {loss:.4g}")
+            if not bar.console.is_terminal and not iteration % 10:  # a log gets no bar until the end
+                bar.console.print(bar.tasks[0].description, highlight=False)
+            return callback and callback(iteration, loss)
+
+        yield report

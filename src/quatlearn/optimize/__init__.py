@@ -1,6 +1,8 @@
 """Nonlinear least squares in one loop. A method is a direction plus a step rule."""
 
-from quatlearn.optimize.loop import SOLVERS, Fit, Iteration, Problem, minimize
+from quatlearn.optimize.loop import Fit, Iteration, minimize
+from quatlearn.optimize.methods import SOLVERS
+from quatlearn.optimize.problem import Problem
 from quatlearn.optimize.quadratic import DualModel, GramModel, Slope
 from quatlearn.optimize.residual import least_squares
 

@@ -4,6 +4,7 @@ With J the real Jacobian of the residual e, G = J'J and the descent direction is
 step (47) with damping b solves (G + b I) dq = r. The approximated step (48) has H11 in the place of G.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,27 +37,64 @@ class Slope:
 
     descent: Array
 
+    @property
+    def scale(self) -> float:
+        """The largest curvature along a parameter."""
+        return 0.0
+
+    def curvature(self, step: Array) -> float:
+        return 0.0
+
+    def is_small(self, step: Array, x: Array, tolerance: float) -> bool:
+        return bool(np.linalg.norm(step) <= tolerance * np.linalg.norm(x))
+
+
+class Quadratic(Slope, ABC):
+    """A second-order model."""
+
+    @property
+    @abstractmethod
+    def diagonal(self) -> Array:
+        """That of G."""
+
+    @property
+    def scale(self) -> float:
+        return float(np.abs(self.diagonal).max())
+
+    @abstractmethod
+    def exact_step(self, damping: float) -> Array:
+        """Xu (27) without damping, (47) with it."""
+
+    @abstractmethod
+    def approximate_step(self, damping: float) -> Array:
+        """Xu (32) without damping, (48) with it."""
+
+    @abstractmethod
+    def in_units(self, units: Array) -> "Quadratic":
+        """The model for the parameters `units` times x."""
+
 
 @dataclass
-class GramModel(Slope):
+class GramModel(Quadratic):
     """The Gauss-Newton model as G and r, which are sums over rows and so never need the whole of J."""
 
     gram: Array
 
     @property
-    def scale(self) -> float:
-        """The largest curvature along a parameter."""
-        return float(self.gram.diagonal().max())
+    def diagonal(self) -> Array:
+        return self.gram.diagonal()
+
+    def in_units(self, units: Array) -> Quadratic:
+        return GramModel(self.descent / units, self.gram / np.outer(units, units))
 
     def curvature(self, step: Array) -> float:
         return float(step @ self.gram @ step)
 
     def exact_step(self, damping: float) -> Array:
-        """Xu (27) without damping, (47) with it."""
         return _solve(self.gram, damping, self.descent)
 
     def approximate_step(self, damping: float) -> Array:
-        """Xu (32) without damping, (48) with it, as a complex system of half the size."""
+        # As a complex system of half the size.
         r = self.descent.reshape(-1, 4).T
         solution = _solve(self._h11, damping, np.concatenate([r[0] + 1j * r[1], r[2] - 1j * r[3]]))
         s, t = np.split(solution, 2)
@@ -68,7 +106,7 @@ class GramModel(Slope):
 
 
 @dataclass
-class DualModel(Slope):
+class DualModel(Quadratic):
     """The same model as J itself, for fewer residuals than parameters. It factorises J J', not J'J.
 
     `decay` adds decay |x|^2 / 2 to the cost, and is already part of `descent`.
@@ -79,8 +117,13 @@ class DualModel(Slope):
     decay: float = 0.0
 
     @property
-    def scale(self) -> float:
-        return float(np.einsum("ij,ij->j", self.jacobian, self.jacobian).max()) + self.decay
+    def diagonal(self) -> Array:
+        return np.einsum("ij,ij->j", self.jacobian, self.jacobian) + self.decay
+
+    def in_units(self, units: Array) -> Quadratic:
+        if self.decay:
+            return self._primal.in_units(units)
+        return DualModel(self.descent / units, self.jacobian / units, self.residual)
 
     def curvature(self, step: Array) -> float:
         return float(np.square(self.jacobian @ step).sum() + self.decay * step @ step)
@@ -103,3 +146,29 @@ class DualModel(Slope):
         gram = self.jacobian.T @ self.jacobian
         gram.flat[:: len(gram) + 1] += self.decay
         return GramModel(self.descent, gram)
+
+
+class Rescaled(Quadratic):
+    """A model whose damping, and whose sense of a small step, go by each parameter's own unit."""
+
+    def __init__(self, model: Quadratic, units: Array) -> None:
+        self.descent, self._model, self._units = model.descent, model.in_units(units), units
+
+    @property
+    def diagonal(self) -> Array:
+        return self._model.diagonal
+
+    def curvature(self, step: Array) -> float:
+        return self._model.curvature(step * self._units)
+
+    def is_small(self, step: Array, x: Array, tolerance: float) -> bool:
+        return super().is_small(step * self._units, x * self._units, tolerance)
+
+    def exact_step(self, damping: float) -> Array:
+        return self._model.exact_step(damping) / self._units
+
+    def approximate_step(self, damping: float) -> Array:
+        return self._model.approximate_step(damping) / self._units
+
+    def in_units(self, units: Array) -> Quadratic:
+        return self._model.in_units(units / self._units)

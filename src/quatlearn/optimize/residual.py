@@ -1,54 +1,78 @@
 """Least squares for a user's own function of quaternions."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quatlearn._core.checks import Array, as_floats, as_quaternions
+from quatlearn._core.checks import Array, as_floats, as_quaternions, one_of, real_number
 from quatlearn._core.memory import check_solver_memory
 from quatlearn.errors import InputError
 from quatlearn.linalg import real_form
 from quatlearn.optimize.loop import Fit, Iteration, minimize
-from quatlearn.optimize.quadratic import DualModel, GramModel, Slope
+from quatlearn.optimize.losses import LOSSES
+from quatlearn.optimize.manifold import Manifold
+from quatlearn.optimize.methods import METHODS, SOLVERS, rule_of
+from quatlearn.optimize.problem import Problem
+from quatlearn.optimize.quadratic import DualModel, GramModel, Quadratic
 
-_STEP = np.finfo(float).eps ** (1 / 3)  # balances rounding against truncation in a central difference
+Function = Callable[[Array], ArrayLike]
 
 
-@dataclass
-class _FunctionProblem:
-    function: Callable[[Array], ArrayLike]
-    jac: Callable[[Array], ArrayLike] | None
-    shape: tuple[int, ...]
-    size: float = 0.0  # of the largest quaternion so far, which keeps differences sound near zero
+class _FunctionProblem(Problem):
+    def __init__(
+        self, function: Function, jac: Function | None, start: Array, unit: ArrayLike, loss: str, scale: float
+    ) -> None:
+        self.function, self.jac, self.shape, self.manifold = function, jac, start.shape, Manifold(unit, start.shape)
+        self.loss, self.loss_scale = LOSSES[one_of(loss, "loss", LOSSES)], real_number(scale, "loss_scale", above=True)
+        self.start, self.sizes = self.manifold.nearest(start.ravel()), np.zeros(start.size // 4)
+        first = np.asarray(function(self.start.reshape(self.shape).copy()))
+        self.epsilon = float(np.finfo(first.dtype).eps) if first.dtype in (np.float32, np.float16) else self.epsilon
+        shape = as_floats(first, "the residual").shape
+        self.rows, self.width = math.prod(shape), shape[-1] if len(shape) > 1 else 1
 
     def residual(self, x: Array) -> Array:
         return as_floats(self.function(x.reshape(self.shape).copy()), "the residual").flatten()
 
-    def cost(self, x: Array) -> float:
-        with np.errstate(over="ignore"):
-            return float(np.square(self.residual(x)).sum() / 2)
+    def plus(self, x: Array, step: Array) -> Array:
+        return self.manifold.plus(x, step)
 
-    def model(self, x: Array, damping: float | None) -> Slope:
-        residual = self.residual(x)
-        jacobian = self._given(x, len(residual)) if self.jac else self._differences(x)
-        descent = -jacobian.T @ residual
-        if damping is None:
-            return Slope(descent)
+    def _losses(self, residual: Array) -> tuple[float, Array]:
+        """The cost, and the weight that reweighted least squares gives each residual."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            losses, slopes = self.loss(np.square(residual / self.loss_scale).reshape(-1, self.width).sum(axis=1))
+            return float(self.loss_scale**2 * losses.sum() / 2), slopes.repeat(self.width)
+
+    def cost(self, x: Array) -> float:
+        return self._losses(self.residual(x))[0]
+
+    def _linearised(self, x: Array) -> tuple[float, Array, Array]:
+        cost, weights = self._losses(residual := self.residual(x))
+        jacobian = self.manifold.tangent(self._given(x, self.rows), x) if self.jac else self._differences(x)
+        return cost, jacobian * np.sqrt(weights)[:, None], residual * np.sqrt(weights)
+
+    def slope(self, x: Array, is_rough: bool = False) -> tuple[float, Array]:
+        cost, jacobian, residual = self._linearised(x)
+        return cost, -jacobian.T @ residual
+
+    def model(self, x: Array, damping: float) -> Quadratic:
+        _, jacobian, residual = self._linearised(x)
         if len(residual) < len(x):
-            return DualModel(descent, jacobian, residual)
-        return GramModel(descent, jacobian.T @ jacobian)
+            return DualModel(-jacobian.T @ residual, jacobian, residual)
+        return GramModel(-jacobian.T @ residual, jacobian.T @ jacobian)
 
     def _differences(self, x: Array) -> Array:
-        lengths = np.linalg.norm(x.reshape(-1, 4), axis=1).repeat(4)
-        self.size = max(self.size, lengths.max())
-        steps = _STEP * np.maximum(lengths, 1e-3 * self.size) if self.size else np.full(len(x), _STEP)
+        """A step goes by its quaternion's size; near 0 by the largest that it has had, or else that any has."""
+        lengths = np.linalg.norm(x.reshape(-1, 4), axis=1)
+        self.sizes = np.maximum(self.sizes, lengths)
+        sizes = np.where(self.sizes > 0, np.maximum(lengths, 1e-3 * self.sizes), self.sizes.max() or 1.0)
         columns = []
-        for index, step in enumerate(steps):
+        for index, step in enumerate(self.epsilon ** (1 / 3) * sizes.repeat(4)):  # balances rounding and truncation
             shift = np.eye(1, len(x), index)[0] * step
-            columns.append((self.residual(x + shift) - self.residual(x - shift)) / (2 * step))
+            columns.append((self.residual(self.plus(x, shift)) - self.residual(self.plus(x, -shift))) / (2 * step))
         return np.array(columns).T
 
     def _given(self, x: Array, rows: int) -> Array:
@@ -70,8 +94,11 @@ def least_squares(
     solver: str = "lm",
     jac: Callable[[Array], ArrayLike] | None = None,
     *,
+    unit: ArrayLike = False,
+    loss: str = "linear",
+    loss_scale: float = 1.0,
     max_iter: int | None = None,
-    tol: float = 1e-15,
+    tol: float | None = None,
     damping: float | None = None,
     step_length: float | None = None,
     callback: Callable[[Array, Iteration], Any] | None = None,
@@ -82,13 +109,19 @@ def least_squares(
         residual: Takes an array shaped like `q0`, and returns quaternions or real numbers in any shape.
         q0: The start, shaped (..., 4).
         solver: "lm" is Levenberg-Marquardt, Xu (47), and "gn" Gauss-Newton (27). "lm-approx" (48) and
-            "gn-approx" (32) keep only H11. "gd" is gradient descent (13).
+            "gn-approx" (32) keep only H11. "gd" is gradient descent (13), and "newton" uses the whole Hessian.
         jac: The residual's derivative: the four GHR Jacobians (4, m, p, 4), as `calculus.jacobians`
             gives them, or the real Jacobian (4m, 4p). By default, central differences.
+        unit: Whether the quaternions are rotations, and must keep unit length; or a mask of those that are.
+        loss: "huber", "soft_l1" or "cauchy" let outliers count for less, as in SciPy. They weigh each row of the
+            residual by its length, or each number if it has one axis.
+        loss_scale: The length from which a residual counts as an outlier.
         max_iter: The most steps. By default 500 for the exact solvers, 5,000 for the approximated ones
             and 50,000 for "gd".
-        tol: Stop when the step or the change in cost is this small, relative to q or to the cost.
-        damping: The first b of the "lm" solvers. By default a thousandth of the largest curvature.
+        tol: Stop when the step or the change in cost is this small, relative to q or to the cost. By default
+            a few times the rounding of the residual's type.
+        damping: The first b of the "lm" solvers. They then damp by b I, as printed. By default they damp each
+            parameter by its own curvature, so that its unit does not matter.
         step_length: Take every step at this length, with the damping fixed. 1 gives (38) and (49) as
             printed, which can diverge. By default a step is shortened until the cost falls.
         callback: Called with q and an `Iteration` after each step. A true result stops the loop.
@@ -96,17 +129,11 @@ def least_squares(
     start = as_quaternions(q0, "q0")
     if not start.size or not np.isfinite(start).all():
         raise InputError("q0 must hold at least one quaternion, and no NaN or infinity")
-    problem = _FunctionProblem(residual, jac, start.shape)
-    rows = len(problem.residual(start.ravel()))
-    check_solver_memory(start.size, rows, solver, extra=16 * rows * start.size)
+    rule = rule_of(solver, (*SOLVERS, "newton"), damping, step_length, is_scaled=True)
+    problem = _FunctionProblem(residual, jac, start, unit, loss, loss_scale)
+    check_solver_memory(start.size, problem.rows, solver, extra=24 * problem.rows * start.size)
+    limit = METHODS[solver].max_iter if max_iter is None else max_iter
     fit = minimize(
-        problem,
-        start.ravel(),
-        solver,
-        max_iter=max_iter,
-        tol=tol,
-        damping=damping,
-        step_length=step_length,
-        callback=callback and (lambda x, iteration: callback(x.reshape(start.shape), iteration)),
+        problem, problem.start, rule, limit, tol, callback and (lambda x, own: callback(x.reshape(start.shape), own))
     )
     return replace(fit, x=fit.x.reshape(start.shape))

@@ -10,13 +10,16 @@ from quatlearn._core.checks import Array
 _STATUS = "spoilt seen count mean_weight centred error_power target_power holding"
 
 
-def _reordered_factor(factor: Array, diagonal: Array, order: Array) -> dict[str, Array]:
-    """P = F' D F for some of its elements in a new order. A QR step keeps the precision that forming P would lose."""
+def _reordered_factor(factor: Array, diagonal: Array, order: Array, tied: int) -> dict[str, Array]:
+    """P = F' D F for some of its elements in a new order. A QR step keeps the precision that forming P would lose.
+
+    Of each `tied` rows of F, the first tells the others.
+    """
     if not (diagonal[order] > 0).all():  # nothing was learnt yet
         return {}
     root = (np.sqrt(diagonal)[:, None] * factor)[:, order]
     lower = np.flip(np.linalg.qr(root[:, ::-1], mode="r"))
-    return {"factor": lower / lower.diagonal()[:, None], "diagonal": lower.diagonal() ** 2}
+    return {"factor": (lower / lower.diagonal()[:, None])[::tied], "diagonal": lower.diagonal() ** 2}
 
 
 def form_of(shape: list[int]) -> dict[str, Any]:
@@ -36,11 +39,12 @@ def _guard(kind: str, params: dict[str, Any], state: dict[str, Any], order: Arra
     target_means = state["targets"][0][outputs]
     # The targets' largest size was not kept. The weights tell it from that of the inputs.
     target_peaks = np.square(held) @ np.tile(peaks, params["taps"]) + status["target_power"]
+    tied = 4 if params["linearity"] == "strict" else 1
     powers = {name: status[name] for name in ("error_power", "target_power")}
     return {
         "filter.learner": {
             "weights": learner,
-            **(_reordered_factor(state["factor"], diagonal, order) if kind == "QRLS" else {}),
+            **(_reordered_factor(state["factor"], diagonal, order, tied) if kind == "QRLS" else {}),
         },
         "filter.learner.lesson": {"count": count},
         "filter.scales": {

@@ -6,7 +6,25 @@ if find_spec("torch") is None:
     raise ImportError('quatlearn.torch needs the torch extra; in the checkout, run: pip install ".[torch]"')
 
 from quatlearn.torch.calculus import derivative, gradient, jacobians, multiply
-from quatlearn.torch.layers import QuaternionLinear, to_module
+from quatlearn.torch.convolution import QuaternionConv1d, QuaternionConv2d
+from quatlearn.torch.hamilton import EquivariantLinear, HamiltonLayer, HamiltonNetwork
+from quatlearn.torch.linear import QuaternionLinear
+from quatlearn.torch.networks import to_module
+from quatlearn.torch.normalisation import QuaternionBatchNorm
 from quatlearn.torch.training import fit
 
-__all__ = ["QuaternionLinear", "derivative", "fit", "gradient", "jacobians", "multiply", "to_module"]
+__all__ = [
+    "EquivariantLinear",
+    "HamiltonLayer",
+    "HamiltonNetwork",
+    "QuaternionBatchNorm",
+    "QuaternionConv1d",
+    "QuaternionConv2d",
+    "QuaternionLinear",
+    "derivative",
+    "fit",
+    "gradient",
+    "jacobians",
+    "multiply",
+    "to_module",
+]

@@ -53,13 +53,14 @@ def cell(
     wide = LinearRegression("wide").fit(inputs[:TRAIN], targets[:TRAIN])
     results = {"persistence": ([inputs[test, 0]], 0), "wide LS": ([wide.predict(inputs[test])], 16 * length + 4)}
     shared: dict[str, Any] = {
+        "solver": "lm",
         "max_iter": iterations,
         "patience": iterations,
         "validation_fraction": VALIDATE / known.stop,
     }
     for name, options in methods.items():
         nets = [
-            QuaternionMLP(random_state=seed, **shared, **options).fit(inputs[known], targets[known])
+            QuaternionMLP(random_state=seed, **shared | options).fit(inputs[known], targets[known])
             for seed in range(seeds)
         ]
         results[name] = [net.predict(inputs[test]) for net in nets], nets[0].parameters_.size

@@ -19,7 +19,7 @@ from quatlearn.io.recording import Recording
 from quatlearn.io.sensors import find_vectors, name_sensors, possible_components, sole_vector
 from quatlearn.io.source import Options
 from quatlearn.io.table import Notes, Roles, Table
-from quatlearn.stats import improperness
+from quatlearn.stats import improperness, properness_test
 
 
 def _describe_vector(name: str, recording: Recording, places: list[int]) -> dict[str, Any]:
@@ -35,6 +35,7 @@ def _describe_vector(name: str, recording: Recording, places: list[int]) -> dict
         flips = int(((observed[1:] * observed[:-1]).sum(axis=1) < 0).sum())
     signal = prepared.continuous[:, channels.sensors[0]]
     signal = signal[~np.isnan(signal).any(axis=1)]
+    test = properness_test(signal) if len(signal) >= 16 and len(names) >= 3 else None
     return {
         "name": name,
         "columns": names,
@@ -42,6 +43,8 @@ def _describe_vector(name: str, recording: Recording, places: list[int]) -> dict
         "orientation": is_orientation,
         "sign_flips": flips,
         "improperness": improperness(signal) if len(signal) and len(names) >= 3 else None,
+        "proper_pvalue": test and test.pvalue,
+        "linearity": test and test.linearity,
     }
 
 

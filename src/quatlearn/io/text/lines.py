@@ -36,7 +36,7 @@ def unbroken(run: bytes) -> bytes:
     def mend(found: re.Match[bytes]) -> bytes:
         return found[1] + re.sub(rb"\r?\n", b" ", found[2]) + found[3] + b"\n" * found[2].count(b"\n")
 
-    count = b'"' in run and sum(line.count(b'"') % 2 for line in run.split(b"\n"))
+    count = sum(line.count(b'"') % 2 for line in run.split(b"\n")) if b'"' in run else 0
     for _ in range(BROKEN_LINES):  # a row may have several such cells
         run, count = _BROKEN_CELL.subn(mend, run) if count else (run, 0)
     return run

@@ -23,7 +23,7 @@ BLOCK, LIVE_BLOCK = 2**22, 2**18
 _PREAMBLE = 2000  # lines within which the rows of a pipe must begin
 _SETTLING = 16  # rows of a pipe, after which more would hardly change the layout
 _DIALECTS = [trc.heading, bvh.heading, vicon.heading, motive.heading, qualisys.heading, iaga.heading]
-_OPENING = re.compile("PathFileType|HIERARCHY|Format Version|NO_OF_FRAMES")
+_OPENING = re.compile("PathFileType|HIERARCHY|Format Version|NO_OF_FRAMES|Trajectories|Devices|Model Outputs")
 
 
 @dataclass

@@ -16,7 +16,7 @@ from quatlearn._core.simd import (
     total,
 )
 from quatlearn.learners.base import Lesson
-from quatlearn.learners.guard.symmetry import Symmetry
+from quatlearn.learners.symmetry import Symmetry
 from quatlearn.stream.level import WARM_UP, follow
 
 TRACKING = 0.01  # running levels span about 100 samples

@@ -16,9 +16,9 @@ from quatlearn.learners.guard.inlet import CREDIBLE, Inlet
 from quatlearn.learners.guard.opening import FINE, SPOILT, Opening
 from quatlearn.learners.guard.outlet import FAR, Outlet
 from quatlearn.learners.guard.scales import Scales
-from quatlearn.learners.guard.symmetry import Symmetry
 from quatlearn.learners.guard.trial import RUN, Trial
 from quatlearn.learners.guard.wildness import LONGEST_GARBAGE
+from quatlearn.learners.symmetry import Symmetry
 from quatlearn.stream.delay_line import DelayLine, Lanes
 
 HUGE = 1e280  # a power whose sums could overflow: the sample is treated as missing
@@ -33,7 +33,6 @@ GRACE = 64  # samples for which a caller's initial weights are trusted beyond th
 
 
 class Options(NamedTuple):
-    signs: Array  # see `Symmetry`
     forgetting: float  # of the intercept
     intercept: bool
     huber: float | None
@@ -66,7 +65,7 @@ class Guard(FilterStage):
 
     def __init__(self, line: DelayLine, lanes: Lanes, learner: Learner, options: Options) -> None:
         super().__init__(line, lanes, options.leakage)
-        (outputs, size), self.learner, self.symmetry = learner.weights.shape, learner, Symmetry(options.signs)
+        (outputs, size), self.learner, self.symmetry = learner.weights.shape, learner, learner.lesson.symmetry
         self.scales = Scales(
             self.symmetry, line.lags.channels, line.taps, outputs, options.forgetting, options.intercept
         )
@@ -75,7 +74,7 @@ class Guard(FilterStage):
         self.trial = Trial(
             learner, self.scales, self.gate, line.taps, [self.hold, self.inlet.wildness, self.outlet.wildness]
         )
-        self.opening = Opening(learner, line.lags.channels, len(options.signs))
+        self.opening = Opening(learner, line.lags.channels, len(self.symmetry.signs))
         self.initial_weights, self.grace = padded_zeros(outputs, size), GRACE * bool(learner.weights.any())
         self.initial_weights[...] = learner.weights
         self.cleans, self.rest = options.cleans, padded_zeros(0 if options.rest is None else size)
@@ -242,7 +241,7 @@ class Guard(FilterStage):
     def teach(self) -> None:
         """The lesson holds the error already. Each copy of the sample has its own."""
         lesson, symmetry, target = self.learner.lesson, self.symmetry, self.outlet.target
-        for unit in range(len(symmetry.signs)):
+        for unit in range(1 if self.learner.ties else len(symmetry.signs)):
             lesson.is_copy = unit > 0
             for slot in range(0, len(self.regressor), LANES):
                 z = load(self.regressor, slot)

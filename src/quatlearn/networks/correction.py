@@ -1,0 +1,92 @@
+"""The default network: a linear path that stays as it is, and hidden layers that learn what it gets wrong."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from quatlearn._core.checks import Array
+from quatlearn._core.rows import Rows, on_piece
+from quatlearn.linearity import from_blocks
+from quatlearn.networks.architecture import Architecture, RealNetwork
+from quatlearn.networks.line import fit_line
+from quatlearn.networks.problem import NetworkProblem, Scaling
+from quatlearn.optimize import minimize
+from quatlearn.optimize.methods import rule_of
+
+AMPLE = 12  # residuals for each parameter, from which the evidence alone keeps a network from fitting noise
+FOLDS, TRIAL_STEPS = 3, 30
+LEAST_TRUST = 0.1
+
+
+class Remainder(NamedTuple):
+    """In the place of a `Scaling`: the targets are the line's errors, over their size."""
+
+    scaling: Scaling
+    matrix: Array
+    offset: Array
+    size: float = 1.0
+
+    def both(self, dtype: type, x: Array, y: Array) -> tuple[Array, Array]:
+        x, y = self.scaling.both(float, x, y)
+        return x.astype(dtype, copy=False), ((y - self.matrix @ x - self.offset[:, None]) / self.size).astype(dtype)
+
+
+class Correction(NamedTuple):
+    whole: Architecture
+    remainder: Remainder
+    trust: float = 1.0  # the share of the hidden layers' output that is used
+
+    @classmethod
+    def of(cls, whole: Architecture, scaling: Scaling, rows: Rows, earlier: Array | None) -> Self:
+        """With the path of `earlier` parameters, or else with a new one."""
+        if earlier is None:
+            line = fit_line(rows.prepared(partial(scaling.both, float)), 4 * whole.sizes[0])
+        else:
+            line = RealNetwork(whole, earlier).matrices[-1], earlier[whole.links[-2].bias].copy()
+        correction = cls(whole, Remainder(scaling, *line))
+        problem = correction.problem(rows)
+        power = 2 * problem.cost(np.zeros(correction.hidden.size)) / (4 * whole.sizes[-1] * problem.count)
+        return correction._replace(remainder=Remainder(scaling, *line, max(np.sqrt(power), 1e-12)))
+
+    @property
+    def hidden(self) -> Architecture:
+        return replace(self.whole, path_involutions=0)
+
+    def problem(self, rows: Rows, is_mixed: bool = True) -> NetworkProblem:
+        return NetworkProblem(self.hidden, self.remainder, rows, 0.0, is_mixed)
+
+    def split(self, parameters: Array) -> Array:
+        """The hidden layers' parameters, from the whole network's."""
+        own, last = parameters[: self.hidden.size].copy(), self.hidden.links[-1]
+        own[last.bias] -= self.remainder.offset
+        own[last.start :] /= self.remainder.size
+        return own
+
+    def joined(self, own: Array) -> Array:
+        """The reverse of `split`."""
+        matrix, last = self.remainder.matrix, self.hidden.links[-1]
+        parameters = np.append(own, from_blocks(matrix.reshape(last.units, 4, -1, 4).swapaxes(1, 2), "wide"))
+        parameters[last.start : len(own)] *= self.trust * self.remainder.size
+        parameters[last.bias] += self.remainder.offset
+        return parameters
+
+    def tried(self, rows: Rows, start: Array, is_mixed: bool) -> Self:
+        """With few rows, the hidden layers are trusted as far as they help on blocks that they have not seen."""
+        if 4 * self.whole.sizes[-1] * len(rows) >= AMPLE * len(start):
+            return self
+        x, y = on_piece(lambda x, y: (x, y), np.asarray(rows.x), np.asarray(rows.y))
+        agreement = power = 0.0
+        for held in np.array_split(np.arange(len(x)), FOLDS) if len(x) >= 2 * FOLDS else []:
+            rest_x, rest_y = (np.delete(part, held, 0).reshape(len(x) - len(held), -1, 4) for part in (x, y))
+            problem = self.problem(Rows(rest_x, rest_y, rows.piece), is_mixed)
+            problem.learn_decay(start)
+            network = RealNetwork(
+                self.hidden, minimize(problem, start, rule_of("sketch", ["sketch"]), TRIAL_STEPS, 1e-4).x
+            )
+            inputs, errors = self.remainder.both(float, x[held], y[held])
+            output = network.forward(inputs)[-1]
+            agreement, power = agreement + np.vdot(output, errors), power + np.vdot(output, output)
+        trust = min(agreement / power, 1.0) if power else 0.0
+        return self._replace(trust=float(trust * (trust > LEAST_TRUST)))
