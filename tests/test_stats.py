@@ -30,10 +30,10 @@ def test_isotropic_vectors_score_a_ninth():
     assert stats.improperness(np.vstack([np.eye(3), -np.eye(3)])) == pytest.approx(1 / 9)
 
 
-def coloured(rng, length, pole, tails):
+def coloured(rng, length, pole, tails, lag=1):
     """A proper signal. With `tails`, its size varies from sample to sample."""
     noise = rng.normal(size=(length + 500, 4)) * (rng.standard_t(6, (length + 500, 1)) if tails else 1)
-    return lfilter([1], [1, -pole], noise, axis=0)[500:]
+    return lfilter([1], [1, *[0] * (lag - 1), -pole], noise, axis=0)[500:]
 
 
 @pytest.mark.parametrize(
@@ -60,3 +60,10 @@ def test_vectors_are_improper_and_constants_are_not(rng):
     assert stats.properness_test(np.ones((500, 4))).pvalue == 1
     with pytest.raises(InputError, match="at least 16 rows"):
         stats.properness_test(np.ones((5, 4)))
+
+
+def test_a_memory_that_noise_or_a_tone_hides_is_allowed_for(rng):
+    tones = [coloured(rng, 2000, -0.95, False, 2) for _ in range(150)]
+    noisy = [coloured(rng, 4000, 0.98, False) + 5 * rng.normal(size=(4000, 4)) for _ in range(150)]
+    for records in (tones, noisy):
+        assert np.mean([stats.properness_test(x).pvalue < 0.05 for x in records]) < 0.11

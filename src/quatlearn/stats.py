@@ -13,7 +13,8 @@ from quatlearn.linalg import augmented_matrix
 from quatlearn.linearity import from_blocks
 
 _FEWEST_ROWS, _FEWEST_WAVES, _MOST_WAVES = 16, 4, 24
-_SLOWER = 10.0  # than the memory of a series, for half a period of the quickest wave
+_ALIKE = 0.25  # a correlation of neighbours that is more than chance
+_SLOWER = 8.0  # than the memory of a series, for half a period of the quickest wave
 
 
 class Covariances(NamedTuple):
@@ -96,14 +97,24 @@ class Properness(NamedTuple):
     linearity: str
 
 
+def _memory(series: Array) -> float:
+    """In samples. Sums over ever longer blocks show a slow part that noise or a tone hides from single ones."""
+    memory, block = 1.0, 1
+    while len(series) >= _FEWEST_ROWS:
+        likeness = min(np.vdot(series[1:], series[:-1]) / (np.vdot(series, series) or 1.0), 0.9999)
+        if likeness > _ALIKE:
+            memory = max(memory, block * (1 + likeness) / (1 - likeness))
+        series, block = series[:-1:2] + series[1::2], 2 * block
+    return memory
+
+
 def _slow_waves(series: Array) -> tuple[Array, Array]:
     """The sum of a series (n, ...) and of its products with the slowest cosines, which vary as much as the sum does.
 
     That holds while the cosines are far slower than the series' own memory, which so decides their number.
     """
     moving = (series - series.mean(axis=0)).reshape(len(series), -1)
-    likeness = min(max(np.vdot(moving[1:], moving[:-1]) / (np.vdot(moving, moving) or 1.0), 0.0), 0.9999)
-    count = int(min(max(len(series) * (1 - likeness) / (1 + likeness) / _SLOWER, _FEWEST_WAVES), _MOST_WAVES))
+    count = int(min(max(len(series) / _memory(moving) / _SLOWER, _FEWEST_WAVES), _MOST_WAVES))
     edges = np.linspace(0, len(series), min(len(series), 64 * _MOST_WAVES) + 1).astype(np.int64)  # blocks will do
     waves = np.sqrt(2) * np.cos(np.pi * np.arange(1, count + 1)[:, None] * (edges[:-1] + edges[1:]) / 2 / len(series))
     return series.sum(axis=0), (waves @ np.add.reduceat(moving, edges[:-1])).reshape(count, *series.shape[1:])

@@ -19,6 +19,8 @@ def as_floats(values: Any, name: str) -> Array:
     """An array, list, DataFrame or numpy-quaternion array as float64. May share the caller's memory."""
     if type(values) is np.ndarray and values.dtype is _FLOAT:
         return values
+    if type(values) is float:
+        return np.array(values)
     if hasattr(values, "iloc"):  # pandas, which would turn dates into numbers if asked
         if others := [kind for kind in np.ravel(values.dtypes) if kind.kind not in "biuf"]:
             raise InputError(f"{name} must hold only numbers, but has a column of {others[0]}; make that the index")
@@ -27,11 +29,11 @@ def as_floats(values: Any, name: str) -> Array:
         values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
-        if array.dtype.name == "quaternion":
-            return np.ascontiguousarray(array).view(np.float64).reshape(*array.shape, 4)
-        if array.dtype.kind not in "biufO":
+        if array.dtype.kind in "biufO":
+            return array.astype(np.float64, copy=False)
+        if array.dtype.name != "quaternion":
             raise TypeError(f"it holds {array.dtype}")
-        return array.astype(np.float64, copy=False)
+        return np.ascontiguousarray(array).view(np.float64).reshape(*array.shape, 4)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be an array of real numbers: {error}") from None
 

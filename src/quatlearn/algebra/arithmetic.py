@@ -1,18 +1,38 @@
 """Elementwise arithmetic."""
 
+import math
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quatlearn._core.checks import Array, as_quaternions, in_named_order, one_of
 from quatlearn._core.compiling import inlined, kernel
-from quatlearn._core.hamilton import Four, four, length, product, put, reciprocal, three, turned
-from quatlearn.algebra.broadcasting import binary, stride, unary
+from quatlearn._core.hamilton import (
+    LARGE,
+    SMALL,
+    Four,
+    conjugated,
+    dot,
+    four,
+    length,
+    product,
+    put,
+    reciprocal,
+    scaled,
+    three,
+    turned,
+)
+from quatlearn._core.simd import LANES, fold, load, load_four, store, store_four, swap
+from quatlearn.algebra.broadcasting import BLOCK, binary, block, stride, unary
 
 UNITS = np.eye(4)
 UNIT_NAMES = ("1", "i", "j", "k")
 # Row m is the involution about unit m. Involution m followed by n is involution m XOR n.
 INVOLUTION_SIGNS = np.array([[1.0, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]])
 CONJUGATE_SIGNS = np.array([1.0, -1, -1, -1])
+# Component c of a product sums p[a] q[a XOR c], with these signs.
+_TERMS = np.array([[product(UNITS[a], UNITS[a ^ c])[c] for a in range(4)] * 2 for c in range(4)])
 _SIGNS = dict(zip(UNIT_NAMES, INVOLUTION_SIGNS, strict=True))
 
 
@@ -21,11 +41,23 @@ def is_zero(q: Four) -> bool:
     return q[0] == 0 and q[1] == 0 and q[2] == 0 and q[3] == 0
 
 
+@inlined
+def _products(p: Any, q: Any) -> Any:
+    """Of the two quaternions in each vector."""
+    w, x = p * load(_TERMS, (0, 0)) * q, p * load(_TERMS, (1, 0)) * swap(q, 1)
+    y, z = p * load(_TERMS, (2, 0)) * swap(q, 2), p * load(_TERMS, (3, 0)) * swap(q, 3)
+    return fold(fold(w, x, 1), fold(y, z, 1), 2)
+
+
 @kernel
 def _multiply(p: Array, q: Array, out: Array) -> bool:
-    along_p, along_q = stride(p, 4), stride(q, 4)
-    for row in range(len(out) // 4):
-        put(out, 4 * row, product(four(p, along_p * row), four(q, along_q * row)))
+    along_p, along_q, last = stride(p, 4) // 4, stride(q, 4) // 4, len(out) - 4
+    for at in range(0, last, LANES):
+        store(
+            out, at, _products(load(p, at) if along_p else load_four(p, 0), load(q, at) if along_q else load_four(q, 0))
+        )
+    if len(out) % LANES:
+        store_four(out, last, _products(load_four(p, along_p * last), load_four(q, along_q * last)))
     return False
 
 
@@ -55,7 +87,12 @@ def involution(q: ArrayLike, unit: str) -> Array:
 
 @kernel
 def _norm(q: Array, out: Array) -> bool:
-    for row in range(len(out)):
+    is_usual = True
+    for first in range(0, len(out), BLOCK):
+        for row in block(q, first):  # without a branch, so that the compiler takes several rows at a time
+            square = dot(four(q, 4 * row), four(q, 4 * row))
+            out[np.uintp(row)], is_usual = math.sqrt(square), is_usual & (square > SMALL) & (square < LARGE)
+    for row in range(0 if is_usual else len(out)):
         out[row] = length(four(q, 4 * row))
     return False
 
@@ -68,7 +105,13 @@ def norm(q: ArrayLike) -> Array:
 
 @kernel
 def _inverse(q: Array, out: Array) -> bool:
-    for row in range(len(out) // 4):
+    is_usual = True
+    for first in range(0, len(out) // 4, BLOCK):
+        for row in block(q, first):  # as in `_norm`
+            square = dot(four(q, 4 * row), four(q, 4 * row))
+            put(out, 4 * row, scaled(conjugated(four(q, 4 * row)), 1 / square))
+            is_usual &= (square > SMALL) & (square < LARGE)
+    for row in range(0 if is_usual else len(out) // 4):
         if is_zero(four(q, 4 * row)):
             return True
         put(out, 4 * row, reciprocal(four(q, 4 * row)))
@@ -106,5 +149,5 @@ def rotate(q: ArrayLike, by: ArrayLike) -> Array:
     """by q by^-1: Xu's q^mu, Jahanchahi (2). `q` may also hold 3-D vectors, and keeps its width."""
     vectors = in_named_order(q, "q")
     if vectors.shape[-1:] == (3,):
-        return binary(_rotate_vectors, vectors, as_quaternions(by, "by"))
-    return binary(_rotate_quaternions, as_quaternions(vectors, "q"), as_quaternions(by, "by"))
+        return binary(_rotate_vectors, vectors, as_quaternions(by, "by"), cost=3)
+    return binary(_rotate_quaternions, as_quaternions(vectors, "q"), as_quaternions(by, "by"), cost=3)

@@ -10,11 +10,13 @@ import numpy as np
 
 from quatlearn._core.checks import Array
 from quatlearn._core.compiling import inlined
+from quatlearn._core.simd import LANES, prefetch
 from quatlearn._core.threads import map_ahead
 from quatlearn.errors import InputError
 
 Loop = Callable[..., bool]
-PER_THREAD = 500_000  # numbers, below which starting a thread costs more than it saves
+PER_THREAD = 4_000_000  # numbers to copy, below which starting a thread costs more than it saves
+BLOCK = 32  # quaternions
 _NO_INVERSE = "the quaternion 0 has no inverse"
 
 
@@ -24,26 +26,33 @@ def stride(operand: Array, width: int) -> int:
     return width if len(operand) > width else 0
 
 
-def unary(loop: Loop, q: Array, shape: tuple[int, ...]) -> Array:
-    """`shape` is that of the result."""
-    out = np.empty(shape)
-    if loop(q.ravel(), out.ravel()) if q.size < 2 * PER_THREAD else _on_threads(loop, [q], out, q.size // 4):
+@inlined
+def block(q: Array, first: int) -> range:
+    """The rows of a block. A later one is fetched meanwhile, since the processor cannot foresee interleaved loads."""
+    for at in range(4 * (first + 4 * BLOCK), 4 * (first + 5 * BLOCK), LANES):
+        prefetch(q, at)
+    return range(first, min(first + BLOCK, len(q) // 4))
+
+
+def unary(loop: Loop, q: Array, shape: tuple[int, ...], cost: int = 1) -> Array:
+    """`shape` is that of the result, and `cost` the loop's time over that of a copy."""
+    out, threads = np.empty(shape), q.size * cost // PER_THREAD
+    if loop(q.ravel(), out.ravel()) if threads < 2 else _on_threads(loop, [q], out, q.size // 4, threads):
         raise InputError(_NO_INVERSE)
     return out
 
 
-def binary(loop: Loop, a: Array, b: Array) -> Array:
+def binary(loop: Loop, a: Array, b: Array, cost: int = 1) -> Array:
     """The result has the last axis of `a`."""
     shape = a.shape
     if shape != b.shape and b.ndim > 1:
         a, b, shape = _aligned(a, b)
     out = np.empty(shape)
-    rows = out.size
-    if (
-        loop(a.ravel(), b.ravel(), out.ravel())
-        if rows < 2 * PER_THREAD
-        else _on_threads(loop, [a, b], out, rows // shape[-1])
-    ):
+    if (threads := out.size * cost // PER_THREAD) < 2:
+        has_failed = loop(a.ravel(), b.ravel(), out.ravel())
+    else:
+        has_failed = _on_threads(loop, [a, b], out, out.size // shape[-1], threads)
+    if has_failed:
         raise InputError(_NO_INVERSE)
     return out
 
@@ -64,8 +73,8 @@ def _spread(operand: Array, rows: tuple[int, ...]) -> Array:
     return np.broadcast_to(operand, (*rows, operand.shape[-1])).copy()
 
 
-def _on_threads(loop: Loop, operands: list[Array], out: Array, rows: int) -> bool:
-    threads = max(min(numba.config.NUMBA_NUM_THREADS, 4 * rows // PER_THREAD, 8), 1)  # type: ignore[attr-defined]
+def _on_threads(loop: Loop, operands: list[Array], out: Array, rows: int, wanted: int) -> bool:
+    threads = min(numba.config.NUMBA_NUM_THREADS, wanted, 8)  # type: ignore[attr-defined]
     tables = [operand.reshape(-1, operand.shape[-1]) for operand in operands] + [out.reshape(rows, -1)]
     pieces = [np.array_split(table, threads) if len(table) > 1 else [table] * threads for table in tables]
     calls = ([piece.ravel() for piece in own] for own in zip(*pieces, strict=True))

@@ -26,6 +26,8 @@ from quatlearn.algebra.arithmetic import is_zero, multiply, norm
 from quatlearn.algebra.broadcasting import binary, stride, unary
 from quatlearn.errors import InputError
 
+_COST = 16  # of a sine or an arctangent, in copies
+
 
 @kernel
 def _exp(q: Array, out: Array) -> bool:
@@ -37,7 +39,7 @@ def _exp(q: Array, out: Array) -> bool:
 def exp(q: ArrayLike) -> Array:
     """e^q. The rotation by an angle about a unit axis is exp((0, axis * angle / 2))."""
     array = as_quaternions(q, "q")
-    return unary(_exp, array, array.shape)
+    return unary(_exp, array, array.shape, _COST)
 
 
 @kernel
@@ -50,7 +52,7 @@ def _log(q: Array, out: Array) -> bool:
 def log(q: ArrayLike) -> Array:
     """The logarithm whose vector part is at most pi long. A negative number gets the axis i, and 0 gives -inf."""
     array = as_quaternions(q, "q")
-    return unary(_log, array, array.shape)
+    return unary(_log, array, array.shape, _COST)
 
 
 @kernel
@@ -65,7 +67,7 @@ def _power(q: Array, t: Array, out: Array) -> bool:
 
 def power(q: ArrayLike, t: ArrayLike) -> Array:
     """q^t = exp(t log q). The real `t` broadcasts against `q` without its last axis."""
-    return binary(_power, as_quaternions(q, "q"), as_floats(t, "t")[..., None])
+    return binary(_power, as_quaternions(q, "q"), as_floats(t, "t")[..., None], _COST)
 
 
 @kernel
