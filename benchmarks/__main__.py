@@ -7,7 +7,8 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-NAMES = ["accuracy", "poses", "gaps", "learners", "robustness", "speed", "live", "peak", "resources", "cluster"]
+NAMES = ["accuracy", "poses", "gaps", "learners", "robustness", "speed", "training", "hamilton", "live", "peak"]
+NAMES += ["calls", "resources", "cluster"]
 PAGE = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 
 

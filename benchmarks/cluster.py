@@ -24,7 +24,7 @@ def measure(rows):
     generator = dask.array.random.default_rng(0)
     inputs = generator.normal(size=(rows, 8, 4), chunks=(rows // SHARDS, 8, 4))
     marks = []
-    ql.QuaternionMLP(max_iter=ITERATIONS, random_state=0).fit(
+    ql.QuaternionMLP(solver="lm", max_iter=ITERATIONS, random_state=0).fit(
         inputs, np.sin(inputs[:, 0]), callback=lambda *_: marks.append((loopback_bytes(), time.perf_counter()))
     )
     return np.median(np.diff(marks, axis=0), axis=0)

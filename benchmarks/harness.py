@@ -3,7 +3,9 @@
 import os
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 
 @dataclass
@@ -14,7 +16,6 @@ class Race:
     against: str
     ours: float
     theirs: float
-    target: float | None = None  # the ratio theirs / ours that we aim for
 
 
 def best_times(*jobs, repeats=5):
@@ -27,6 +28,19 @@ def best_times(*jobs, repeats=5):
             if turn:
                 best[position] = min(best[position], time.perf_counter() - start)
     return best
+
+
+def times_per_call(*jobs, budget=1.0):
+    """`best_times` for jobs of any length. Short ones are repeated, and long ones get fewer turns."""
+    rough = best_times(*jobs, repeats=1)
+    counts = [max(int(0.004 / seconds), 1) for seconds in rough]
+    turns = min(max(int(budget / sum(rough)), 2), 20)
+    loops = (partial(timeit, job, number=count) for job, count in zip(jobs, counts, strict=True))
+    return [seconds / count for seconds, count in zip(best_times(*loops, repeats=turns), counts, strict=True)]
+
+
+def ratio(value):
+    return f"{value:,.0f}x" if value >= 20 else f"{value:.1f}x" if value >= 2 else f"{value:.2f}x"
 
 
 def duration(seconds):

@@ -19,8 +19,8 @@ def forecaster(effort):
         model.update(sample)
         times.append(time.perf_counter() - start)
     median, late = np.percentile(times, [50, 99])
-    yield f"Forecaster, {effort}: mean `update`", np.mean(times), "a sample of `run`", batch, "2x"
-    yield f"Forecaster, {effort}: 99th percentile of `update`", late, "its median", median, "10x"
+    yield f"Forecaster, {effort}: mean `update`", np.mean(times), "a sample of `run`", batch
+    yield f"Forecaster, {effort}: 99th percentile of `update`", late, "its median", median
 
 
 def filters():
@@ -30,14 +30,14 @@ def filters():
             lambda model=model: [model.update(x, d) for x, d in samples],
             lambda model=model: [model.predict(x[None]) for x, _ in samples],
         )
-        yield f"Wide {type(model).__name__}: `predict` of one row", predict / 2000, "`update`", update / 2000, "3x"
+        yield f"Wide {type(model).__name__}: `predict` of one row", predict / 2000, "`update`", update / 2000
     bank, members, x, d = ql.FilterBank(ql.QRLS()), [ql.QRLS() for _ in range(64)], X[:64], D[:64]
     together, loop = best_times(
         lambda: bank.update(x, d),
         lambda: [member.update(*pair) for member, *pair in zip(members, x, d, strict=True)],
         repeats=300,
     )
-    yield "A bank of 64 QRLS: `update`", together, "a loop over them", loop, "1x"
+    yield "A bank of 64 QRLS: `update`", together, "a loop over them", loop
 
 
 def sensors():
@@ -45,12 +45,12 @@ def sensors():
     alone = best_times(lambda: ql.Forecaster().run(markers[:, 0]))[0] / len(markers)
     for count in (3, 41, 100):
         together = best_times(lambda count=count: ql.Forecaster().run(markers[:, :count]), repeats=1)[0]
-        yield f"Forecaster: each of {count} sensors", together / len(markers) / count, "one alone", alone, "2.5x"
+        yield f"Forecaster: each of {count} sensors", together / len(markers) / count, "one alone", alone
 
 
 def report():
     rows = [
-        [work, duration(ours), against, duration(base), f"{ours / base:.2f}x", most]
-        for work, ours, against, base, most in (*forecaster("full"), *forecaster("fast"), *filters(), *sensors())
+        [work, duration(ours), against, duration(base), f"{ours / base:.2f}x"]
+        for work, ours, against, base in (*forecaster("full"), *forecaster("fast"), *filters(), *sensors())
     ]
-    return markdown(["Work", "Time", "Beside", "Time", "Ratio", "Goal, at most"], rows)
+    return markdown(["Work", "Time", "Beside", "Time", "Ratio"], rows)

@@ -69,7 +69,7 @@ def growth():
     signal = ql.signals.saito(1_000_020)
     inputs, targets = ql.forecast_pairs(signal, 8, 5)
     jobs = {
-        "Three LM iterations, 8-11-1": lambda n: ql.QuaternionMLP(max_iter=3, random_state=0).fit(
+        "Three iterations of the default network": lambda n: ql.QuaternionMLP(max_iter=3, random_state=0).fit(
             inputs[:n], targets[:n]
         ),
         "Forecaster": lambda n: ql.Forecaster(5).run(signal[:n]),

@@ -6,6 +6,7 @@ from joblib import Parallel, delayed
 
 import quatlearn as ql
 from benchmarks.harness import markdown
+from benchmarks.learners import KINDS
 from benchmarks.scenarios import SPELLS, TAPS, TROUBLES, try_filter, try_forecaster
 
 LENGTH, SCALES = 1_000_000, (1e-9, 1, 1e9)
@@ -42,7 +43,7 @@ def row(trouble):
             for linearity in ("strict", "semi", "wide")
             for scale in SCALES
         ]
-        for kind in (ql.NQLMS, ql.QRLS)
+        for kind in KINDS
     ]
     cells.append([try_forecaster(trouble, LENGTH, scale) for scale in SCALES])
     excess = [max(each.excess_db for each in outcomes) for outcomes in cells]
@@ -54,6 +55,6 @@ def row(trouble):
 
 def report():
     rows, excess = zip(*Parallel(-1)(delayed(row)(trouble) for trouble in TROUBLES), strict=True)
-    table = markdown(["Trouble", "NQLMS", "QRLS", "Forecaster", "padasip NLMS", "padasip RLS"], rows)
-    worst = "{:.2f}, {:.2f} and {:.2f}".format(*np.max(excess, axis=0))
-    return f"{table}\n\nAt the end, NQLMS, QRLS and the forecaster are at most {worst} dB above the noise floor."
+    table = markdown(["Trouble", *(kind.__name__ for kind in KINDS), "Forecaster", "padasip NLMS", "padasip RLS"], rows)
+    worst = "{:.2f}, {:.2f}, {:.2f}, {:.2f} and {:.2f}".format(*np.max(excess, axis=0))
+    return f"{table}\n\nAt the end, our five are at most {worst} dB above the noise floor."

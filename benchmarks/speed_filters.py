@@ -58,9 +58,9 @@ def per_sample(ours, theirs):
     return times[0] / LONG, times[1] / SHORT
 
 
-def against(work, peer_name, make, peer, target, settled=0, tolerance=1e-9):
+def against(work, peer_name, make, peer, settled=0, tolerance=1e-9):
     assert_allclose(make().run(X[:SHORT], D[:SHORT]).output[settled:], peer()[settled:], atol=tolerance)
-    return Race(work, peer_name, *per_sample(lambda: make().run(X, D), peer), target)
+    return Race(work, peer_name, *per_sample(lambda: make().run(X, D), peer))
 
 
 def single_steps():
@@ -82,7 +82,7 @@ def single_steps():
         return outputs
 
     assert_allclose(ours(), theirs(), atol=1e-9)
-    return Race("`update`, one sample", "one step of four padasip LMS", *np.divide(best_times(ours, theirs), SHORT), 5)
+    return Race("`update`, one sample", "one step of four padasip LMS", *np.divide(best_times(ours, theirs), SHORT))
 
 
 def bank():
@@ -93,20 +93,18 @@ def bank():
 
     assert_array_equal(run(1), run(2))
     times = np.divide(best_times(lambda: run(2), lambda: run(1), repeats=9), len(x))
-    return Race("A bank of 64 wide QRLS, two threads", "one thread", *times, 1.7)
+    return Race("A bank of 64 wide QRLS, two threads", "one thread", *times)
 
 
 def races():
-    yield against("Wide iQLMS, 16 taps", "four padasip LMS", lambda: ql.IQLMS(TAPS, STEP, "wide"), padasip_lms, 500)
-    yield against(
-        "Strict iQLMS, 16 taps", "a loop on numpy-quaternion", lambda: ql.IQLMS(TAPS, STEP), quaternion_loop, 100
-    )
+    yield against("Wide iQLMS, 16 taps", "four padasip LMS", lambda: ql.IQLMS(TAPS, STEP, "wide"), padasip_lms)
+    yield against("Strict iQLMS, 16 taps", "a loop on numpy-quaternion", lambda: ql.IQLMS(TAPS, STEP), quaternion_loop)
 
     def qrls():
         return ql.QRLS(TAPS, linearity="wide", intercept=False)  # the peers have none; it takes no less time
 
     # The two start from different priors, which fade.
-    yield against("Wide QRLS, 16 taps", "four padasip RLS", qrls, padasip_rls, 200, settled=2000, tolerance=1e-4)
+    yield against("Wide QRLS, 16 taps", "four padasip RLS", qrls, padasip_rls, settled=2000, tolerance=1e-4)
 
     def pyroom_rls():
         return pyroom(lambda: pyroomacoustics.adaptive.RLS(4 * TAPS, 0.999, delta=1e-3, dtype=np.float64))
@@ -116,9 +114,12 @@ def races():
     assert_allclose(trained.predict(X[SHORT - 100 - TAPS : SHORT])[TAPS:], pyroom_rls(), atol=1e-4)
     yield Race("Wide QRLS, 16 taps", "four pyroomacoustics RLS", *per_sample(lambda: qrls().run(X, D), pyroom_rls))
 
+    strict, wide = best_times(lambda: ql.QRLS(TAPS).run(X, D), lambda: ql.QRLS(TAPS, linearity="wide").run(X, D))
+    yield Race("Strict QRLS, 16 taps", "our wide QRLS", strict / LONG, wide / LONG)
+
     wind = lfilter([1], [1, -0.95], X, axis=0)
-    for effort, goal in (("full", 4), ("fast", 20)):
+    for effort in ("full", "fast"):
         times = per_sample(lambda effort=effort: ql.Forecaster(10, effort=effort).run(wind), padasip_rls)
-        yield Race(f"Forecaster, {effort}, 4 channels", "those four padasip RLS", *times, goal)
+        yield Race(f"Forecaster, {effort}, 4 channels", "those four padasip RLS", *times)
     yield single_steps()
     yield bank()

@@ -7,6 +7,14 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from quatlearn.cli.workflow.warming import rare_collections
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_compiling():
+    with rare_collections():
+        yield
+
 
 @pytest.fixture
 def rng():

@@ -30,4 +30,4 @@ def to_rotation(q: ArrayLike) -> "Rotation":
     """Quaternions as SciPy's `Rotation`, which normalises them."""
     from scipy.spatial.transform import Rotation
 
-    return Rotation.from_quat(to_scalar_last(q))
+    return Rotation.from_quat(as_quaternions(q, "q"), scalar_first=True)

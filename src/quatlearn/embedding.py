@@ -1,11 +1,14 @@
 """A signal's recent past as the input of a regression."""
 
-import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
 from quatlearn._core.checks import Array, as_vectors, whole_number
 from quatlearn.errors import InputError
+
+
+def _windows(samples: Array, taps: int) -> Array:
+    return sliding_window_view(samples, taps, axis=0).transpose(0, -1, *range(1, samples.ndim))[:, ::-1]
 
 
 def delay_embed(signal: ArrayLike, taps: int) -> Array:
@@ -17,7 +20,7 @@ def delay_embed(signal: ArrayLike, taps: int) -> Array:
     samples = as_vectors(signal, "signal")
     if len(samples) < whole_number(taps, "taps"):
         raise InputError(f"{taps} taps need at least {taps} samples, but the signal has {len(samples)}")
-    return np.moveaxis(sliding_window_view(samples, taps, axis=0), -1, 1)[:, ::-1]
+    return _windows(samples, taps)
 
 
 def forecast_pairs(signal: ArrayLike, taps: int, horizon: int) -> tuple[Array, Array]:
@@ -29,5 +32,5 @@ def forecast_pairs(signal: ArrayLike, taps: int, horizon: int) -> tuple[Array, A
             f"{taps} taps and a horizon of {horizon} need more than {first_target} samples, "
             f"but the signal has {len(samples)}"
         )
-    windows = delay_embed(samples[:-horizon], taps)
+    windows = _windows(samples[:-horizon], taps)
     return windows.reshape(len(windows), -1, samples.shape[-1]), samples[first_target:]

@@ -15,6 +15,8 @@ def _complete_rows(actual: ArrayLike, predicted: ArrayLike) -> tuple[Array, Arra
     names, others = column_names(actual), column_names(predicted)
     if names and sorted(set(names)) == sorted(others):
         guess = guess[:, [others.index(name) for name in names]]
+    if truth.size and np.isfinite(np.vdot(truth, guess)):  # one quick look spares clean data the search
+        return truth, guess
     if np.isinf(truth).any() or np.isinf(guess).any():
         raise InputError("infinity cannot be scored; mark missing values with NaN")
     complete = ~(np.isnan(truth) | np.isnan(guess)).any(axis=tuple(range(1, truth.ndim)))
@@ -30,16 +32,17 @@ def prediction_gain(actual: ArrayLike, predicted: ArrayLike) -> float:
     infinity, or NaN where `actual` is constant.
     """
     truth, guess = _complete_rows(actual, predicted)
-    variance = (truth - truth[0]).var(axis=0).sum()  # the shift makes that of a constant exactly 0
+    moves = (truth - truth[0]).reshape(len(truth), -1)  # the shift makes those of a constant exactly 0
+    moves -= np.einsum("ij->j", moves) / len(moves)
     with np.errstate(divide="ignore", invalid="ignore"):
-        return float(10 * np.log10(variance / np.square(truth - guess).mean(axis=0).sum()))
+        return float(10 * np.log10(np.square(moves).sum() / np.square(truth - guess).sum()))
 
 
 def rmse(actual: ArrayLike, predicted: ArrayLike) -> float:
     """The root mean square length of the error vector, in the signal's unit, pooled over sensors."""
     truth, guess = _complete_rows(actual, predicted)
-    squares = np.square(truth - guess)
-    return float(np.sqrt((squares.sum(axis=-1) if squares.ndim > 1 else squares).mean()))
+    errors = truth - guess
+    return float(np.sqrt(np.square(errors).mean() * (errors.shape[-1] if errors.ndim > 1 else 1)))
 
 
 def angles_between(p: Array, q: Array) -> Array:

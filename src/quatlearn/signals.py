@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quatlearn._core.checks import Array, as_quaternions, real_number, whole_number
-from quatlearn._core.compiling import kernel
+from quatlearn._core.compiling import kernel, shared
 from quatlearn.algebra import left_matrix
 from quatlearn.errors import InputError
 
@@ -20,7 +20,7 @@ _ETA, _ALPHA, _BETA = 1.3, (7.5, 15.0), (0.16, 0.097)
 _PIECE = 0.05  # so short beside the periods that x1 + x2 turns at most once in it
 
 
-@kernel
+@shared
 def _spiral(x: float, y: float, h: float, t: float, m: int) -> tuple[float, float]:
     """Pair m after a time t without a flip: it spirals away from its resting point."""
     alpha, beta = _ALPHA[m], _BETA[m]
@@ -36,12 +36,12 @@ def _spiral(x: float, y: float, h: float, t: float, m: int) -> tuple[float, floa
     )
 
 
-@kernel
+@shared
 def _flow(state: Circuit, h: float, t: float) -> Circuit:
     return _spiral(state[0], state[1], h, t, 0) + _spiral(state[2], state[3], h, t, 1)
 
 
-@kernel
+@shared
 def _clearance(state: Circuit, h: float, rate: bool) -> float:
     """How far h (x1 + x2) lies above the flip at -1, or the rate at which it falls."""
     if rate:
@@ -49,7 +49,7 @@ def _clearance(state: Circuit, h: float, rate: bool) -> float:
     return h * (state[0] + state[2]) + 1
 
 
-@kernel
+@shared
 def _first_zero(state: Circuit, h: float, late: float, rate: bool) -> float:
     early = 0.0
     for _ in range(60):
@@ -113,9 +113,8 @@ def noncircular_noise(n: int, improperness: float = 0.5, power: float = 1.0, see
     """
     correlation = math.sqrt(real_number(improperness, "improperness", 0, 1))
     white = np.random.default_rng(seed).normal(size=(whole_number(n, "n", 0, MAX_SAMPLES), 4))
-    common = white.mean(axis=1, keepdims=True)
-    mixed = math.sqrt(1 - correlation) * (white - common) + math.sqrt(1 + 3 * correlation) * common
-    return math.sqrt(real_number(power, "power")) / 2 * mixed
+    mixing = math.sqrt(1 - correlation) * (np.eye(4) - 1 / 4) + math.sqrt(1 + 3 * correlation) / 4
+    return white @ (math.sqrt(real_number(power, "power")) / 2 * mixing)
 
 
 def moving_average(x: ArrayLike, weights: ArrayLike) -> Array:

@@ -29,7 +29,8 @@ class Covariances(NamedTuple):
 def augment(x: ArrayLike) -> Array:
     """The augmented vector [x; x^i; x^j; x^k]: (..., length, 4) to (..., 4 length, 4)."""
     vector = np.atleast_2d(as_quaternions(x, "x"))
-    return np.concatenate([vector * signs for signs in INVOLUTION_SIGNS], axis=-2)
+    *rows, length, _ = vector.shape
+    return (vector.reshape(*rows, 1, 4 * length) * np.tile(INVOLUTION_SIGNS, length)).reshape(*rows, 4 * length, 4)
 
 
 def _complete(x: ArrayLike) -> Array:

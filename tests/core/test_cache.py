@@ -5,10 +5,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from pkgutil import resolve_name
 
+import numpy as np
 import pytest
 
 import quatlearn as ql
+from quatlearn.cli.workflow import warming
+from quatlearn.stream.engine import Feed
 
 PACKAGE = Path(ql.__file__).parent
 HELPER = """
@@ -75,3 +79,11 @@ def test_one_file_alone_reaches_into_numba():
         if [alias.name for alias in node.names] != ["event"]  # which is documented
     }
     assert users == {"internals.py"}
+
+
+def test_the_stages_that_helpers_compile_are_those_of_a_forecast():
+    model, lms = ql.Forecaster(), ql.IQLMS()
+    model.run(np.ones((5, 4))), lms.run(np.ones((5, 4)), np.ones((5, 4)))
+    used = {type(part) for own in (model, lms) for part in own._engine.parts.values()} | {Feed}
+    assert {resolve_name(f"quatlearn.{name}") for name in warming.STAGES} <= used
+    subprocess.run([sys.executable, "-m", warming.__name__, warming.STAGES[0]], check=True)

@@ -32,7 +32,7 @@ def put(values: Array, at: int, numbers: tuple[float, ...]) -> None:
 
 
 @inlined
-def product(p: Four, q: Four) -> Four:
+def product(p: Four | Array, q: Four | Array) -> Four:
     return (
         p[0] * q[0] - (p[1] * q[1] + p[2] * q[2] + p[3] * q[3]),
         (p[0] * q[1] + q[0] * p[1]) + (p[2] * q[3] - p[3] * q[2]),
@@ -53,7 +53,7 @@ def scaled(q: Four, factor: float) -> Four:
 
 @inlined
 def dot(p: Four | Array, q: Four | Array) -> float:
-    return p[0] * q[0] + p[1] * q[1] + p[2] * q[2] + p[3] * q[3]
+    return (p[0] * q[0] + p[1] * q[1]) + (p[2] * q[2] + p[3] * q[3])
 
 
 @inlined

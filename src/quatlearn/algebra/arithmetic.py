@@ -12,18 +12,16 @@ from quatlearn._core.hamilton import (
     LARGE,
     SMALL,
     Four,
-    conjugated,
     dot,
     four,
     length,
     product,
     put,
     reciprocal,
-    scaled,
     three,
     turned,
 )
-from quatlearn._core.simd import LANES, fold, load, load_four, store, store_four, swap
+from quatlearn._core.simd import LANES, fold, load, load_four, smallest, splat, store, store_four, swap, total
 from quatlearn.algebra.broadcasting import BLOCK, binary, block, stride, unary
 
 UNITS = np.eye(4)
@@ -68,10 +66,11 @@ def multiply(p: ArrayLike, q: ArrayLike) -> Array:
 
 @kernel
 def _change_signs(q: Array, signs: Array, out: Array) -> bool:
-    a, b, c, d = four(signs, 0)
-    for row in range(len(out) // 4):
-        w, x, y, z = four(q, 4 * row)
-        put(out, 4 * row, (a * w, b * x, c * y, d * z))
+    factors, last = load_four(signs, 0), len(out) - 4
+    for at in range(0, last, LANES):
+        store(out, at, load(q, at) * factors)
+    if len(out) % LANES:
+        store_four(out, last, load_four(q, last) * factors)
     return False
 
 
@@ -105,13 +104,15 @@ def norm(q: ArrayLike) -> Array:
 
 @kernel
 def _inverse(q: Array, out: Array) -> bool:
-    is_usual = True
-    for first in range(0, len(out) // 4, BLOCK):
-        for row in block(q, first):  # as in `_norm`
-            square = dot(four(q, 4 * row), four(q, 4 * row))
-            put(out, 4 * row, scaled(conjugated(four(q, 4 * row)), 1 / square))
-            is_usual &= (square > SMALL) & (square < LARGE)
-    for row in range(0 if is_usual else len(out) // 4):
+    whole, least, most = len(out) // LANES * LANES, splat(1.0), splat(1.0)
+    for at in range(0, whole, LANES):
+        squares = load(q, at) * load(q, at)
+        squares = squares + swap(squares, 1)
+        squares = squares + swap(squares, 2)
+        store(out, at, load(q, at) * load_four(CONJUGATE_SIGNS, 0) * (1.0 / squares))
+        least, most = min(squares, least), max(squares, most)
+    is_usual = smallest(least) > SMALL and total(most) < LARGE
+    for row in range(whole // 4 * is_usual, len(out) // 4):
         if is_zero(four(q, 4 * row)):
             return True
         put(out, 4 * row, reciprocal(four(q, 4 * row)))

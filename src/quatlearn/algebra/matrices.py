@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quatlearn._core.checks import Array, as_quaternions
-from quatlearn.algebra.arithmetic import CONJUGATE_SIGNS, INVOLUTION_SIGNS, UNITS, conjugate, multiply
+from quatlearn._core.hamilton import product
+from quatlearn.algebra.arithmetic import CONJUGATE_SIGNS, INVOLUTION_SIGNS, UNITS, conjugate
 from quatlearn.errors import InputError
 
+_ONES = (1.0, 1.0, 1.0, 1.0)
 _LARGE = 64  # from this size on, a matrix product gains by trading multiplications for additions
 
 # Eight real products can stand for the sixteen. With every sign positive, the product would be a convolution over XOR,
@@ -15,15 +17,21 @@ EIGHT_LEFT = np.vstack([INVOLUTION_SIGNS, UNITS[[0, 3, 1, 2]]])
 EIGHT_RIGHT = np.vstack([INVOLUTION_SIGNS, UNITS[[0, 2, 3, 1]]])
 EIGHT_BACK = np.vstack([INVOLUTION_SIGNS / 4, -2 * UNITS]) * -CONJUGATE_SIGNS
 
+# In the matrix of a product with q, row r and column c hold component r XOR c of q, with these signs.
+_CROSSED = np.arange(4)[:, None] ^ np.arange(4)
+_LEFT_SIGNS = np.transpose([product(_ONES, unit) for unit in UNITS])
+_RIGHT_SIGNS = np.transpose([product(unit, _ONES) for unit in UNITS])
+_RIGHT_FACTORS = np.array([[product(unit, other) for other in UNITS] for unit in UNITS])  # q times these is 1 q ... k q
+
 
 def left_matrix(q: ArrayLike) -> Array:
     """The real (..., 4, 4) matrix of x -> q x."""
-    return multiply(as_quaternions(q, "q")[..., None, :], UNITS).swapaxes(-1, -2)
+    return as_quaternions(q, "q")[..., _CROSSED] * _LEFT_SIGNS
 
 
 def right_matrix(q: ArrayLike) -> Array:
     """The real (..., 4, 4) matrix of x -> x q."""
-    return multiply(UNITS, as_quaternions(q, "q")[..., None, :]).swapaxes(-1, -2)
+    return as_quaternions(q, "q")[..., _CROSSED] * _RIGHT_SIGNS
 
 
 def hermitian(matrix: ArrayLike) -> Array:
@@ -56,9 +64,9 @@ def matmul(a: ArrayLike, b: ArrayLike) -> Array:
         return _matmul_in_eight(a, b)
     if m < p:  # expand the smaller operand to real form
         return hermitian(matmul(hermitian(b), hermitian(a)))
-    blocks = np.moveaxis(right_matrix(b), -1, -3).reshape(*b.shape[:-3], 4 * n, 4 * p)
-    product = a.reshape(*a.shape[:-2], 4 * n) @ blocks
-    return product.reshape(*product.shape[:-1], p, 4)
+    blocks = (b[..., None, :, :] @ _RIGHT_FACTORS).reshape(*b.shape[:-3], 4 * n, 4 * p)
+    rows = a.reshape(*a.shape[:-2], 4 * n) @ blocks
+    return rows.reshape(*rows.shape[:-1], p, 4)
 
 
 def _matmul_in_eight(a: Array, b: Array) -> Array:

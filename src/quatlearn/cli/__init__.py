@@ -11,6 +11,7 @@ from quatlearn.cli.filter import filter_
 from quatlearn.cli.forecast import demo, forecast
 from quatlearn.cli.inspect import inspect
 from quatlearn.cli.reproduce import reproduce
+from quatlearn.cli.workflow.warming import rare_collections
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -32,4 +33,5 @@ def _options(
 
 
 def main() -> None:
-    app(prog_name="quatlearn")
+    with rare_collections():
+        app(prog_name="quatlearn")

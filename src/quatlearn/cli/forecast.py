@@ -142,7 +142,7 @@ def _single(
 ) -> None:
     from quatlearn.cli.workflow.single import Outcome, finite
 
-    with progress() as tell:
+    with progress(forecasts=True) as tell:
         outcome = work(tell)
         if report:
             from quatlearn.cli.report.page import render
@@ -196,7 +196,7 @@ def _live(request: "Request", out: Path | None, save: Path | None, resume: Path 
     from quatlearn.cli.workflow.checkpoints import Checkpoints
     from quatlearn.cli.workflow.live import LiveForecast
 
-    with compile_notice():
+    with compile_notice(forecasts=True):
         live = LiveForecast(sys.stdin.buffer, request, resume, remark)
         with Checkpoints(live.carried, save, remark).running() if save else nullcontext():
             live.run(_log(out, resume) or sys.stdout)
@@ -207,7 +207,7 @@ def _many(files: list[Path], request: "Request", out: Path, jobs: int, scheduler
 
     from quatlearn.cli.workflow.many import forecast_many
 
-    with progress() as tell:
+    with progress(forecasts=True) as tell:
         table = forecast_many(files, request, out, jobs, scheduler, tell, remark)
     done = table[table["status"] == "done"]
     scores = [

@@ -46,7 +46,7 @@ def step_bounds(x: ArrayLike, taps: int, linearity: str = "strict") -> StepBound
     moments = np.zeros((4 * length, 4 * length))
     for start in range(0, len(windows), 1024):
         rows = windows[start : start + 1024].reshape(-1, 4 * length)
-        rows = rows[~np.isnan(rows).any(axis=1)]
+        rows = rows[~np.isnan(rows).any(axis=1)] if np.isnan(rows).any() else rows
         moments += rows.T @ rows
         count += len(rows)
     if not moments.any():

@@ -17,7 +17,7 @@ from quatlearn.linalg.forms import as_matrix, from_columns, to_complex
 
 _EPSILON = float(np.finfo(float).eps)
 # Gaps between values, as shares of the largest. The vectors of two are orthogonal to about epsilon over their gap.
-_SAME, _CLOSE, _APART = 100 * _EPSILON, 1e-7, 1e-2
+_SAME, _CLOSE, _APART = 100 * _EPSILON, 1e-7, 3e-4
 _PAIRED = 1e-13  # how far a factor of the complex form may stray from that of quaternions
 
 

@@ -1,4 +1,4 @@
-"""Training an 8-11-1 network on 5,000 samples of Saito's signal, against BLAS, SciPy and PyTorch."""
+"""Training an 8-11-1 network on 5,000 samples of Saito's signal, against SciPy and PyTorch."""
 
 import copy
 import itertools
@@ -9,10 +9,9 @@ import scipy.optimize
 import torch
 import torch_levenberg_marquardt as tlm
 from numpy.testing import assert_allclose
-from scipy.linalg.blas import dsyrk
 
 import quatlearn as ql
-from benchmarks.harness import Race, best_times
+from benchmarks.harness import duration, markdown, ratio
 from quatlearn.networks.architecture import RealNetwork
 from quatlearn.networks.jacobian import transposed_jacobian
 from quatlearn.torch import to_module
@@ -25,7 +24,7 @@ LINEAR_LOSS = np.square(Y - ql.LinearRegression("wide").fit(X, Y).predict(X)).su
 
 
 def untrained(seed):
-    return ql.QuaternionMLP(max_iter=0, random_state=seed, scale=False, warm_start=True).fit(X, Y)
+    return ql.QuaternionMLP(max_iter=0, random_state=seed, weight_decay=0, scale=False, warm_start=True).fit(X, Y)
 
 
 def linearise(net, parameters):
@@ -97,23 +96,15 @@ def adam(net, goal):
             yield float(_loss(module, x, y))
 
 
-def races():
+def table():
     torch.set_num_threads(1)
-    net = untrained(0)
-    jacobian = transposed_jacobian(*linearise(net, net.parameters_.ravel())).T
-    whole, one_product = best_times(
-        lambda: ql.QuaternionMLP(max_iter=30, random_state=0).fit(X, Y),
-        lambda: dsyrk(1.0, jacobian, trans=1),
-        repeats=3,
-    )
-    yield Race("One LM iteration, 8-11-1, 5,000 samples", "`dsyrk` of the full Jacobian", whole / 30, one_product, 1)
-
-    next(torch_lm(net, 0)), next(adam(net, 0))  # PyTorch's first calls are slow
+    net, rows = untrained(0), []
+    next(torch_lm(net, 0)), next(adam(net, 0)), next(ours(net, LINEAR_LOSS))  # first calls are slow
     peers = {"torch-levenberg-marquardt": torch_lm, "SciPy `least_squares`": scipy_trf, "PyTorch Adam": adam}
     for margin in (5, 7):
         goal = LINEAR_LOSS * 10 ** (-margin / 10)
         runs = [[time_to_goal(train, untrained(seed), goal) for train in (ours, *peers.values())] for seed in range(3)]
         own, *others = np.median(runs, axis=0).tolist()
-        for name, seconds in zip(peers, others, strict=True):
-            label = f"{name} (stopped)" if seconds > PATIENCE else name
-            yield Race(f"Training to {margin} dB below the linear loss", label, own, seconds, 5)
+        cells = (f"{'over ' * (seconds > PATIENCE)}{duration(seconds)}, {ratio(seconds / own)}" for seconds in others)
+        rows.append([f"{margin} dB below the linear loss", duration(own), *cells])
+    return markdown(["Training to", "quatlearn", *peers], rows)
