@@ -51,11 +51,11 @@ def sooner():
 
 def large():
     X, y = map(np.array, ql.forecast_pairs(ql.signals.saito(111_020)[1000:], 8, 5))
-    net, seconds = timed(ql.QuaternionMLP((32, 28), max_iter=30, random_state=0), X[:100_000], y[:100_000])
+    net, seconds = timed(ql.QuaternionMLP((32, 28), max_iter=10, random_state=0), X[:100_000], y[:100_000])
     line = ql.LinearRegression("wide").fit(X[:100_000], y[:100_000])
     gains = [ql.prediction_gain(y[100_000:], model.predict(X[100_000:])) for model in (net, line)]
     return (
-        f"A network of {net.parameters_.size:,} real parameters takes {duration(seconds)} for 30 iterations on 100,000 "
+        f"A network of {net.parameters_.size:,} real parameters takes {duration(seconds)} for 10 iterations on 100,000 "
         f"samples of Saito's signal. Its gain on later samples is then {gains[0]:.1f} dB, and a line's {gains[1]:.1f}."
     )
 

@@ -15,7 +15,7 @@ from quatlearn.networks.problem import NetworkProblem, Scaling
 from quatlearn.optimize import minimize
 from quatlearn.optimize.methods import rule_of
 
-AMPLE = 12  # residuals for each parameter, from which the evidence alone keeps a network from fitting noise
+AMPLE = 20  # residuals for each parameter, from which the evidence alone keeps a network from fitting noise
 FOLDS, TRIAL_STEPS = 3, 30
 LEAST_TRUST = 0.1
 
