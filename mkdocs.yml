@@ -8,6 +8,7 @@ nav:
   - filters.md
   - filling.md
   - networks.md
+  - toolbox.md
   - calculus.md
   - papers.md
   - files.md

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import quatlearn as ql
+from quatlearn.io.text.rows import EXACT
 from tests.forecast.motions import motion
 
 TIMES = np.arange(600) / 60
@@ -86,7 +87,10 @@ def test_fill_marks_its_cells_and_puts_dropped_rows_back(cli, frame, saved, tmp_
     given = frame.assign(Ts=np.nan, Uz=frame["Uz"] / 3).drop(range(100, 104))
     given.loc[300:305, "Ux"] = np.nan
     result = cli("fill", saved(given), "--columns", "Ux,Uy,Uz,Ts", "--out", tmp_path / "out", "--json")
-    table, (sensor,) = pd.read_csv(tmp_path / "out", parse_dates=["time"]), json.loads(result.stdout)["sensors"]
+    table, (sensor,) = (
+        pd.read_csv(tmp_path / "out", parse_dates=["time"], **EXACT),
+        json.loads(result.stdout)["sensors"],
+    )
     assert (table["time"] == frame["time"]).all() and table.filter(like="filled").sum().tolist() == [10, 4, 4, 0]
     assert_array_equal(table["Uz"].drop(range(100, 104)), given["Uz"])
     assert_allclose(table["Ux"], frame["Ux"], atol=0.1)

@@ -1,6 +1,6 @@
 """Model files saved late in a stream and at awkward moments, with the rows that follow and the results on those.
 
-`python tests/io/mature_models.py` adds them to the folder of the installed release's format.
+`python -m tests.io.mature_models` adds them to the folder of the installed release's format.
 """
 
 import subprocess
@@ -74,6 +74,8 @@ def filters(rng):
         "iqlms": (ql.IQLMS(3, 0.002, "wide"), system(rng, (3,), (3,))),
         "qlms_in_a_gap": (ql.QLMS(3, 0.002, "semi"), system(rng, (4,), (4,), drop)),
         "bank": (ql.FilterBank(ql.QRLS(2, linearity="wide")), system(rng, (2, 3), (2, 3))),
+        "qapa": (ql.QAPA(3), system(rng, (4,), (4,))),
+        "qkalman_in_a_hold": (ql.QKalman(3, "semi"), system(rng, (4,), (4,), fade)),
     }
 
 

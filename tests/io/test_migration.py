@@ -1,4 +1,4 @@
-"""Mature models of format 1: all that they learnt arrives, and they go on as well as the release that saved them."""
+"""Mature models of earlier releases: all that they learnt arrives, and they go on as well as they did there."""
 
 import copy
 import functools
@@ -29,12 +29,17 @@ def fields(state):
     return {(part, name): value for part, own in state["learnt"].items() for name, value in own.items()}
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_the_next_thousand_rows_are_as_good_as_in_the_old_release(name):
-    sequel, model = dict(np.load(MATURE / f"{name}.sequel.npz")), ql.load(MATURE / f"{name}.npz")
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.glob("*/mature/*.sequel.npz")), ids=lambda path: "/".join(path.parts[-3:])
+)
+def test_the_next_thousand_rows_are_as_good_as_in_the_old_release(path):
+    name = path.name.removesuffix(".sequel.npz")
+    sequel, model = dict(np.load(path)), ql.load(path.with_name(f"{name}.npz"))
     assert model.samples_seen == SEEN or not isinstance(model, ql.Forecaster)
     found = results(model, *(sequel[side].astype(float) for side in "xd" if side in sequel))
-    if name == "qrls_offset_in_a_gap":  # the old release gave no output on the first row, and so no error
+    if (
+        path == MATURE / "qrls_offset_in_a_gap.sequel.npz"
+    ):  # that release gave no output on the first row, and so no error
         model = ql.load(MATURE / f"{name}.npz")
         found["loss"] = np.mean(model.run(sequel["x"], sequel["d"]).error[1:] ** 2)
     assert (10 * np.log10(found["loss"] / sequel["loss"]) < 0.2).all()

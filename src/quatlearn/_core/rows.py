@@ -134,7 +134,9 @@ class DaskRows(Rows):
         x, y = dask.persist(*(part.rechunk((shard, *part.shape[1:])) for part in whole))
         super().__init__(x, y, piece)
         starts = range(first_row, first_row + len(x), shard)
-        self._shards = list(zip(x.to_delayed().ravel(), y.to_delayed().ravel(), starts, strict=True))
+        self._shards = list(
+            zip(*(part.to_delayed(optimize_graph=False).ravel() for part in (x, y)), starts, strict=True)
+        )
 
     def sum(self, function: PieceFunction, merge: Merge = add) -> Terms:
         from dask import delayed

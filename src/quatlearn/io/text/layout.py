@@ -38,7 +38,6 @@ class Layout:
     last_decimals: int | None  # of the last cell of a row, where that never varies
     iso_stamps: set[int]  # the columns of times that NumPy can read
     encoding: str = "utf-8"
-    has_long_numbers: bool = False  # with more digits than a quick parser keeps
     is_separator_fixed: bool = False  # as between a spreadsheet's cells
     preamble: set[tuple[str, ...]] | None = None  # the words of each line above the rows, if those have names
 
@@ -149,8 +148,4 @@ def find_layout(lines: list[str], given_decimal: str | None, fixed: str | None =
     usual = max(common, key=lengths.__getitem__)
     fewest = min(*common, max(map(filled, rows)))
     layout = Layout(separator, decimal, kinds, fewest, usual, decimals.pop() if len(decimals) == 1 else None, iso)
-    layout.has_long_numbers = any(
-        len(cell) > 16 and kind == "number" for own, kind in zip(columns, kinds, strict=True) for cell in own
-    )
-    layout.is_separator_fixed = bool(fixed)
     return layout

@@ -163,7 +163,7 @@ class Block:
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,
-            **(EXACT if layout.has_long_numbers else {}),
+            **EXACT,
         ).rename(columns=int)
         if len(frame) != len(self.keep):
             raise InputError("its quotes do not pair up, or its line ends are mixed; save the file anew")
