@@ -148,4 +148,5 @@ def find_layout(lines: list[str], given_decimal: str | None, fixed: str | None =
     usual = max(common, key=lengths.__getitem__)
     fewest = min(*common, max(map(filled, rows)))
     layout = Layout(separator, decimal, kinds, fewest, usual, decimals.pop() if len(decimals) == 1 else None, iso)
+    layout.is_separator_fixed = bool(fixed)
     return layout
