@@ -42,7 +42,7 @@ def products(weights, x):
 
 
 @every_linearity
-@pytest.mark.parametrize(("rows", "features"), [(1, 3), (4, 50), (40, 3), (40, 50)])
+@pytest.mark.parametrize(("rows", "features"), [(1, 3), (4, 50), (40, 3), (40, 100)])
 def test_every_way_of_the_linear_layer_is_the_product(rng, linearity, rows, features):
     layer, x = qt.QuaternionLinear(features, features + 1, linearity).double(), rng.normal(size=(rows, features, 4))
     torch.nn.init.normal_(layer.bias)

@@ -12,7 +12,7 @@ from quatlearn.linearity import involution_count
 from quatlearn.torch.tables import real_blocks, table
 
 _FEW_ROWS = 16  # up to here, it is cheaper to expand the inputs than the weights
-_LARGE = 48  # features, from which a product gains by trading multiplications for additions
+_LARGE = 96  # features, from which a product gains by trading multiplications for additions
 
 
 class Weighted(nn.Module):
@@ -77,7 +77,8 @@ class QuaternionLinear(Weighted):
 
     def _by_matrix(self, x: Tensor, blocks: Tensor) -> Tensor:
         matrix, bias = blocks.transpose(1, 2).reshape(4 * self.out_features, -1), self.bias
-        return nn.functional.linear(x.flatten(-2), matrix, None if bias is None else bias.view(-1))
+        y = nn.functional.linear(x.reshape(-1, matrix.shape[1]), matrix, None if bias is None else bias.view(-1))
+        return y.view(*x.shape[:-2], self.out_features, 4)
 
     def forward(self, x: Tensor) -> Tensor:
         shape, weight, bias = x.shape, self.weight, self.bias
@@ -96,7 +97,7 @@ class QuaternionLinear(Weighted):
             )
             y = (torch.bmm(factors[0], factors[1].mT).view(8, -1).T @ back).view(*shape[:-2], outputs, 4)
         else:
-            return self._by_matrix(x, real_blocks(weight)).unflatten(-1, (outputs, 4))
+            return self._by_matrix(x, real_blocks(weight))
         return y if bias is None else y + bias
 
     def extra_repr(self) -> str:

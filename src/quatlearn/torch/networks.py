@@ -39,7 +39,7 @@ class _GeometricLinear(QuaternionLinear):
     """The connections are x -> w x w* / |w|."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return self._by_matrix(x, self.real_blocks()).unflatten(-1, (self.out_features, 4))
+        return self._by_matrix(x, self.real_blocks())
 
     def real_blocks(self) -> Tensor:
         w = self.weight

@@ -24,4 +24,6 @@ def table(name: str, involutions: int, dtype: torch.dtype, device: torch.device)
 
 def real_blocks(weight: Tensor) -> Tensor:
     """From weights (..., involutions, 4) to the real matrices (..., 4, 4) of their connections."""
-    return (weight.flatten(-2) @ table("weights", weight.shape[-2], weight.dtype, weight.device)).unflatten(-1, (4, 4))
+    *connections, involutions, _ = weight.shape
+    blocks = weight.reshape(-1, 4 * involutions).mm(table("weights", involutions, weight.dtype, weight.device))
+    return blocks.view(*connections, 4, 4)
