@@ -15,8 +15,12 @@ _MODELS = {
 _STRETCHES = 60
 
 
+def _ahead(outcome: PoseOutcome, index: int) -> str:
+    return f"{1000 * outcome.carried.aheads[index]:g} ms ahead"
+
+
 def heading(outcome: PoseOutcome, index: int) -> str:
-    return f"{1000 * outcome.carried.aheads[index]:g} ms ahead, mean errors in {len(outcome.scored[index]):,} rows"
+    return f"{_ahead(outcome, index)}, mean errors in {len(outcome.scored[index]):,} rows"
 
 
 def _distance(outcome: PoseOutcome) -> tuple[str, float]:
@@ -44,7 +48,7 @@ def verdict(outcome: PoseOutcome, index: int) -> str:
             if means[best]
             else f"no less than that of {best} in {quantity}"
         )
-    return f"The error of auto is {parts[0]}, and {parts[1]}."
+    return f"{_ahead(outcome, index)}, the error of auto is {parts[0]}, and {parts[1]}."
 
 
 def draw_errors(figure: Figure, outcome: PoseOutcome) -> None:
@@ -61,4 +65,4 @@ def draw_errors(figure: Figure, outcome: PoseOutcome) -> None:
             )
         panel.set(ylabel=text, ylim=(0, None))
     panels[1].set_xlabel("time in the log (seconds)")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=2, title=_ahead(outcome, 0))
