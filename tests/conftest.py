@@ -7,12 +7,17 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from quatlearn.cli.workflow.warming import rare_collections
+from quatlearn.cli.workflow import warming
 
 
 @pytest.fixture(scope="session", autouse=True)
-def quick_compiling():
-    with rare_collections():
+def quick_compiling(request):
+    """Before the whole suite, the workers share out the slowest kernels, or each would compile them all."""
+    worker = getattr(request.config, "workerinput", None)
+    with warming.rare_collections():
+        if worker and request.session.testscollected > 1000:
+            stages = ["learners.guard.stage:Guard", *warming.STAGES]
+            warming.compile_stages(stages[int(worker["workerid"][2:]) :: worker["workercount"]])
         yield
 
 

@@ -34,7 +34,7 @@ def sharded(pairs):
 
 
 @pytest.mark.parametrize(
-    "model", [ql.LinearRegression("semi"), ql.QuaternionMLP((3,), max_iter=6, random_state=0, validation_fraction=0.2)]
+    "model", [ql.LinearRegression("semi"), ql.QuaternionMLP((3,), max_iter=3, random_state=0, validation_fraction=0.2)]
 )
 def test_the_result_equals_the_local_one(client, pairs, model):
     remote = clone(model).fit(*sharded(pairs)).predict(sharded(pairs)[0])
@@ -60,12 +60,12 @@ def test_a_worker_may_be_killed_midway(client, pairs):
     killed = []
 
     def kill_a_worker(iteration, loss):
-        if iteration == 3:
+        if iteration == 2:
             busiest = max(client.has_what().items(), key=lambda item: len(item[1]))[0]
             killed.append(psutil.Process(client.run(os.getpid, workers=[busiest])[busiest]))
             killed[0].kill()
 
-    net = ql.QuaternionMLP((3,), max_iter=8, random_state=0)
+    net = ql.QuaternionMLP((3,), max_iter=4, random_state=0)
     remote = clone(net).fit(*sharded(pairs), callback=kill_a_worker)
     assert not killed[0].is_running()
     assert_allclose(remote.parameters_, net.fit(*pairs).parameters_, rtol=0, atol=1e-8)

@@ -32,14 +32,16 @@ MODELS = {
 }
 
 
+def turns(vectors):
+    return ql.exp(np.pad(vectors / 9, [(0, 0), (1, 0)]))
+
+
 def use(model, rows, learn=False):
     x, d = SIGNAL[rows, None], SIGNAL[rows, None, ::-1]
     if isinstance(model, ql.Forecaster):
         return np.array(model.run_intervals(x))
     if isinstance(model, ql.PosePredictor):
-        return np.hstack(
-            model.run(np.arange(120)[rows] / 60, SIGNAL[rows], ql.exp(np.pad(SIGNAL[rows] / 9, [(0, 0), (1, 0)])))
-        )
+        return np.hstack(model.run(np.arange(120)[rows] / 60, SIGNAL[rows], turns(SIGNAL[rows])))
     if hasattr(model, "run"):
         return model.run(x, d).output
     return (model.fit(x, d) if learn else model).predict(x)

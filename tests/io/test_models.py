@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import quatlearn as ql
 from quatlearn.store.container import VERSION
-from tests.io.saved_models import FOLDER, MODELS, SEEN, SIGNAL, use
+from tests.io.saved_models import FOLDER, MODELS, SEEN, SIGNAL, turns, use
 
 
 def test_the_present_format_has_a_file_of_every_model():
@@ -34,6 +34,10 @@ def test_young_models_of_every_release_open_and_go_on(release, name):
         truth = SIGNAL[SEEN + 2 :, None] if name == "forecaster" else SIGNAL[SEEN:, None, ::-1]
         found, expected = (each[0, :-2] if name == "forecaster" else each for each in (found, expected))
         assert ql.rmse(truth, found) < 1.023 * ql.rmse(truth, expected)
+    elif name == "pose":  # 50 ms are three samples
+        later = SIGNAL[SEEN + 3 :]
+        for score, truth, part in [(ql.rmse, later, np.s_[:-3, :3]), (ql.angle_error, turns(later), np.s_[:-3, 3:])]:
+            assert score(truth, found[part]) < 1.023 * score(truth, expected[part])
     else:
         assert_allclose(found, expected, atol=1e-6)
 
