@@ -103,3 +103,16 @@ def test_the_mean_square_bound_parts_stable_from_unstable():
     assert np.abs(ql.IQLMS(5, 0.8 * bound).run(x, d).error[-1000:]).mean() < 1
     with pytest.raises(ql.DivergenceError):
         ql.IQLMS(5, 1.2 * bound).run(x, d)
+
+
+@pytest.mark.parametrize("linearity", ["strict", "wide"])
+@pytest.mark.parametrize("leakages", [(0.0, 0.1), (0.1, 0.0)])
+@pytest.mark.parametrize("change", [6, 7])
+def test_a_new_leakage_loses_no_update(rng, linearity, leakages, change):
+    x, d = rng.normal(size=(2, 12, 4))
+    model = ql.IQLMS(1, 0.02, linearity, leakage=leakages[0])
+    model.run(x[:change], d[:change])
+    fresh = ql.IQLMS(1, 0.02, linearity, leakage=leakages[1], initial_weights=model.weights)
+    model.leakage = leakages[1]
+    assert_allclose(model.weights, fresh.weights, atol=1e-14)
+    assert_allclose(model.run(x[change:], d[change:]).output, fresh.run(x[change:], d[change:]).output, atol=1e-14)

@@ -1,7 +1,8 @@
 """Jahanchahi's rule (27), exactly and with no guard. Each pass over the weights applies updates and makes outputs.
 
 In real form, an update adds mu e times the overlap of two regressors to the next output. So one pass can serve two
-samples, which pays because that form is bound by storing the weights.
+samples, which pays because that form is bound by storing the weights. In quaternion form, the overlap is a whole
+product, and costs more than a pair saves.
 """
 
 import math
@@ -162,6 +163,8 @@ class LmsRule(FilterStage):
         """The target sensor in the lanes from `own` on, over these rows of the block."""
         energy, pending, now = load_four(self.energy, own), load_four(self.pending, own), self.port.now
         harmless, older, newer = splat(RUNAWAY * total(energy) / (2 * LANES)), splat(0.0), splat(0.0)
+        if not self.takes_pairs:  # leakage may have been set in the middle of a pair
+            newer, pending = pending, newer
         # Pairs begin at even samples, however the rows are chunked.
         row, stride = first - (now + first) % 2 * self.takes_pairs, 1 + self.takes_pairs
         while True:
@@ -210,7 +213,7 @@ class LmsRule(FilterStage):
     def publish(self, t: int) -> None:
         """Fill in the true weights after sample t."""
         copy_rows(self.running, self.weights)
-        for sensor in range(len(self.pending) // 4 * self.takes_pairs):
+        for sensor in range(len(self.pending) // 4 * (not len(self.rule))):
             w, e = self.weights[sensor * self.rows : (sensor + 1) * self.rows], load_four(self.pending, 4 * sensor)
             self.real_pass(w, t + 1, splat(0.0), e)
 
