@@ -3,6 +3,7 @@
 A loop takes its operands and then its output, and returns whether it met a zero that it could not invert.
 """
 
+import math
 from collections.abc import Callable
 
 import numba
@@ -43,28 +44,38 @@ def unary(loop: Loop, q: Array, shape: tuple[int, ...], cost: int = 1) -> Array:
 
 
 def binary(loop: Loop, a: Array, b: Array, cost: int = 1) -> Array:
-    """The result has the last axis of `a`."""
-    shape = a.shape
-    if shape != b.shape and b.ndim > 1:
-        a, b, shape = _aligned(a, b)
-    out = np.empty(shape)
+    """`several` for two operands, with a short way for the usual case."""
+    if (b.ndim > 1 and a.shape != b.shape) or a.size * cost >= PER_THREAD:
+        return several(loop, [a, b], cost)
+    out = np.empty(a.shape)
+    if loop(a.ravel(), b.ravel(), out.ravel()):
+        raise InputError(_NO_INVERSE)
+    return out
+
+
+def several(loop: Loop, operands: list[Array], cost: int) -> Array:
+    """The result has the last axis of the first operand."""
+    rows: tuple[int, ...] = ()
+    for operand in operands:
+        if operand.ndim > 1 and operand.shape[:-1] != rows:
+            rows = _common_rows(operands) if rows else operand.shape[:-1]
+    operands = [_spread(operand, rows) for operand in operands] if rows else operands
+    out = np.empty((*rows, operands[0].shape[-1]))
     if (threads := out.size * cost // PER_THREAD) < 2:
-        has_failed = loop(a.ravel(), b.ravel(), out.ravel())
+        has_failed = loop(*[operand.ravel() for operand in operands], out.ravel())
     else:
-        has_failed = _on_threads(loop, [a, b], out, out.size // shape[-1], threads)
+        has_failed = _on_threads(loop, operands, out, math.prod(rows), threads)
     if has_failed:
         raise InputError(_NO_INVERSE)
     return out
 
 
-def _aligned(a: Array, b: Array) -> tuple[Array, Array, tuple[int, ...]]:
-    if a.ndim == 1 or a.shape[:-1] == b.shape[:-1]:
-        return a, b, (*b.shape[:-1], a.shape[-1])
+def _common_rows(operands: list[Array]) -> tuple[int, ...]:
     try:
-        rows = np.broadcast_shapes(a.shape[:-1], b.shape[:-1])
+        return np.broadcast_shapes(*(operand.shape[:-1] for operand in operands))
     except ValueError:
-        raise InputError(f"the shapes {a.shape} and {b.shape} do not broadcast") from None
-    return _spread(a, rows), _spread(b, rows), (*rows, a.shape[-1])
+        shapes = " and ".join(str(operand.shape) for operand in operands)
+        raise InputError(f"the shapes {shapes} do not broadcast") from None
 
 
 def _spread(operand: Array, rows: tuple[int, ...]) -> Array:

@@ -22,8 +22,8 @@ from quatlearn._core.hamilton import (
     three,
     turn_of_rates,
 )
-from quatlearn.algebra.arithmetic import is_zero, multiply, norm
-from quatlearn.algebra.broadcasting import binary, stride, unary
+from quatlearn.algebra.arithmetic import is_zero, norm
+from quatlearn.algebra.broadcasting import binary, several, stride, unary
 from quatlearn.errors import InputError
 
 _COST = 16  # of a sine or an arctangent, in copies
@@ -71,13 +71,13 @@ def power(q: ArrayLike, t: ArrayLike) -> Array:
 
 
 @kernel
-def _shortest_ratio(p: Array, q: Array, out: Array) -> bool:
-    along_p, along_q = stride(p, 4), stride(q, 4)
+def _slerp(p: Array, q: Array, t: Array, out: Array) -> bool:
+    along_p, along_q, along_t = stride(p, 4), stride(q, 4), stride(t, 1)
     for row in range(len(out) // 4):
-        start = four(p, along_p * row)
-        if is_zero(start):
+        start, end, share = four(p, along_p * row), four(q, along_q * row), t[along_t * row]
+        if is_zero(start) or (share < 0 and is_zero(end)):
             return True
-        put(out, 4 * row, product(reciprocal(start), nearer(four(q, along_q * row), start)))
+        put(out, 4 * row, product(start, raised(product(reciprocal(start), nearer(end, start)), share)))
     return False
 
 
@@ -86,8 +86,7 @@ def slerp(p: ArrayLike, q: ArrayLike, t: ArrayLike) -> Array:
 
     At 1 it is q or -q, whichever is nearer to p. Outside 0 to 1 the turn goes on.
     """
-    start = as_quaternions(p, "p")
-    return multiply(start, power(binary(_shortest_ratio, start, as_quaternions(q, "q")), t))
+    return several(_slerp, [as_quaternions(p, "p"), as_quaternions(q, "q"), as_floats(t, "t")[..., None]], _COST)
 
 
 @kernel
