@@ -42,7 +42,7 @@ class Correction(NamedTuple):
     def of(cls, whole: Architecture, scaling: Scaling, rows: Rows, earlier: Array | None) -> Self:
         """With the path of `earlier` parameters, or else with a new one."""
         if earlier is None:
-            line = fit_line(rows.prepared(partial(scaling.both, float)), 4 * whole.sizes[0])
+            line = fit_line(rows.prepared(partial(scaling.both, float)), scaling.spread, 4 * whole.sizes[0])
         else:
             line = RealNetwork(whole, earlier).matrices[-1], earlier[whole.links[-2].bias].copy()
         correction = cls(whole, Remainder(scaling, *line))

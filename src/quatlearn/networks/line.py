@@ -1,11 +1,12 @@
 """The linear map that the default network starts from, and then only corrects.
 
-Beyond the range of its data, the network then goes on as that line does. The map is built up in three stages: one real
-filter for all axes, a strictly linear one, and a wide one. Each fits what the last left, with a ridge that is
-cross-validated on blocks of rows, so that a stage adds only what the data can support.
+Beyond the range of its data, the network then goes on as that line does. The map is that of `LinearRegression`, unless
+another does better on held-out blocks of rows: one real filter for all axes, plus a strict or a wide map with a ridge.
+Where the inputs drift, later rows lie outside the range of all blocks. The blocks then flatter those other maps, so
+they must win by more.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,9 +14,13 @@ from quatlearn._core.checks import Array
 from quatlearn._core.rows import Prepared, Terms
 from quatlearn.linearity import symmetries
 
+Tie = Callable[[Array], Array]
+
 FOLDS = 8
 RIDGES = np.append(np.inf, np.logspace(1, -9, 21))  # in the mean power of a regressor; the first wins a tie
-EARNED = 0.02  # the share of the error that a stage must remove
+EARNED = 0.02  # the share of the error that another map must remove, where nothing drifts
+STRICT_DOUBT, WIDE_DOUBT = 1.0, 0.3  # the further share for each input, times the drift
+SMALLEST_UNIT = 1e-8  # of a channel, beside its sensor
 
 
 def _fold_sums(x: Array, y: Array) -> Terms:
@@ -33,31 +38,69 @@ def _strict(blocks: Array) -> Array:
     return np.einsum("uac,...icjd,ubd->...iajb", turns, blocks, turns, optimize=True) / 4
 
 
-def _tied(sums: Array, tie: Callable[[Array], Array]) -> Array:
+def _tied(sums: Array, tie: Tie) -> Array:
     """Products (..., 4 m, 4 n), averaged over the symmetries that a structure has."""
     return tie(sums.reshape(*sums.shape[:-2], sums.shape[-2] // 4, 4, -1, 4)).reshape(sums.shape)
 
 
-def fit_line(pieces: Prepared, inputs: int) -> tuple[Array, Array]:
-    """The real matrix and the offset, for scaled data with so many columns of input."""
-    (held,) = pieces.sum(_fold_sums)
-    trained = held.sum(axis=0) - np.concatenate([held, 0 * held[:1]])  # without each fold, and last with all
-    means = trained[:, -1, :-1] / np.maximum(trained[:, -1:, -1], 1)
-    centred = trained[:, :-1, :-1] - trained[:, -1:, -1:] * means[:, :, None] * means[:, None]
-    gram, cross = centred[:, :inputs, :inputs], centred[:, :inputs, inputs:]
-    weights, outputs = np.zeros(cross.shape), cross.shape[-1]
+class _Folds:
+    """Least squares on all rows but each fold's, and last on all rows. A map is a stack of these solutions."""
 
-    def held_error(candidate: Array) -> float:
-        offsets = means[:-1, None, inputs:] - means[:-1, None, :inputs] @ candidate[:-1]
-        maps = np.concatenate([-candidate[:-1], np.tile(np.eye(outputs), (FOLDS, 1, 1)), -offsets], axis=1)
-        return float(np.sum(maps * (held @ maps)))
+    def __init__(self, held: Array, inputs: int) -> None:
+        self.held, self.inputs, self.count = held, inputs, held[:, -1, -1].sum()
+        trained = held.sum(axis=0) - np.concatenate([held, 0 * held[:1]])
+        self.means = trained[:, -1, :-1] / np.maximum(trained[:, -1:, -1], 1)
+        centred = trained[:, :-1, :-1] - trained[:, -1:, -1:] * self.means[:, :, None] * self.means[:, None]
+        self.gram, self.cross = centred[:, :inputs, :inputs], centred[:, :inputs, inputs:]
+        self.powers = np.maximum(centred[-1].diagonal(), 0)
 
-    for tie in (_shared, _strict, lambda blocks: blocks):
-        values, vectors = np.linalg.eigh(_tied(gram, tie))
-        pulls, power = vectors.swapaxes(1, 2) @ _tied(cross - gram @ weights, tie), values[-1].mean() or 1.0
-        best = min(
-            (weights + vectors @ (pulls / (values[..., None] + ridge * power)) for ridge in RIDGES), key=held_error
-        )
-        weights = best if held_error(best) < (1 - EARNED) * held_error(weights) else weights
-    offset = means[-1, inputs:] - means[-1, :inputs] @ weights[-1]
-    return weights[-1].T, offset
+    def offsets(self, weights: Array) -> Array:
+        return self.means[:, None, self.inputs :] - self.means[:, None, : self.inputs] @ weights
+
+    def error(self, weights: Array) -> float:
+        """The mean square of a held-out row's error."""
+        same = np.tile(np.eye(weights.shape[-1]), (FOLDS, 1, 1))
+        maps = np.concatenate([-weights[:-1], same, -self.offsets(weights)[:-1]], axis=1)
+        return float(np.sum(maps * (self.held @ maps)) / self.count)
+
+    def drift(self) -> float:
+        """One over the number of independent input rows, as the blocks' means tell it, less one over all rows."""
+        counts, powers = self.held[:, -1:, -1], self.powers[: self.inputs]
+        shifts = self.held[:, -1, : self.inputs] - counts * self.means[-1, : self.inputs]
+        shares = (shifts**2 / np.maximum(counts, 1)).sum(axis=0)[powers > 0] / powers[powers > 0]
+        return max(float(shares.sum() / max(len(shares), 1) / FOLDS - 1 / self.count), 0.0)
+
+    def extended(self, weights: Array, tie: Tie, units: Array, ridges: Array = RIDGES) -> Iterator[Array]:
+        """For each ridge, the map plus a fit to its errors that has a structure once the columns have these units."""
+        ins, outs = units[: self.inputs, None], units[self.inputs :]
+        values, vectors = np.linalg.eigh(_tied(self.gram * ins * ins.T, tie))
+        pulls = vectors.swapaxes(1, 2) @ _tied((self.cross - self.gram @ weights) * ins * outs, tie)
+        for ridge in ridges * (values[-1].mean() or 1.0):
+            yield weights + vectors @ (pulls / (values[..., None] + ridge)) * ins / outs
+
+
+def _sensor_units(spread: Array, powers: Array) -> Array:
+    """Factors that undo the scaling within each sensor, as a strict map mixes the channels in their own units."""
+    units = np.where(powers > 0, spread, 0.0).reshape(-1, 4)
+    largest = units.max(axis=1, keepdims=True)
+    return np.divide(units, largest, out=np.ones_like(units), where=units > 0).ravel().clip(SMALLEST_UNIT)
+
+
+def fit_line(pieces: Prepared, spread: Array, inputs: int) -> tuple[Array, Array]:
+    """The real matrix and the offset, for data that was divided by `spread` and has so many columns of input."""
+    folds = _Folds(pieces.sum(_fold_sums)[0], inputs)
+    zero, scaled, physical = np.zeros(folds.cross.shape), np.ones(len(spread)), _sensor_units(spread, folds.powers)
+    (plain,), drift = folds.extended(zero, _strict, physical, RIDGES[-1:]), folds.drift()
+    shared = min(folds.extended(zero, _shared, scaled), key=folds.error)
+    strict = min(folds.extended(shared, _strict, physical), key=folds.error)
+
+    def wide_risk(weights: Array) -> float:
+        """Large weights also amplify a drift."""
+        doubt = 1 + EARNED + WIDE_DOUBT * drift * inputs
+        return doubt * folds.error(weights) + drift * float(np.square(weights[-1] - shared[-1]).sum())
+
+    best = min(folds.extended(shared, lambda blocks: blocks, scaled), key=wide_risk)
+    if not wide_risk(best) < min(folds.error(plain), folds.error(strict)):
+        doubt = 1 + EARNED + STRICT_DOUBT * drift * inputs
+        best = strict if doubt * folds.error(strict) < folds.error(plain) else plain
+    return best[-1].T, folds.offsets(best)[-1, 0]
