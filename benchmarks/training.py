@@ -60,9 +60,9 @@ def large():
     )
 
 
-def scores(signal, rows):
+def scores(signal, rows, start=800, taps=4, horizon=3):
     """R2 on later rows: the default network, the better line, and scikit-learn's network."""
-    X, y = map(np.array, ql.forecast_pairs(signal[800:], 4, 3))
+    X, y = map(np.array, ql.forecast_pairs(signal[start:], taps, horizon))
     flat, later = X.reshape(len(X), -1), slice(rows + 20, rows + 2000)
     ours = ql.QuaternionMLP(random_state=0), ql.LinearRegression(), ql.LinearRegression("wide")
     net, *lines = (model.fit(X[:rows], y[:rows]).score(X[later], y[later]) for model in ours)
@@ -80,5 +80,23 @@ def defaults():
     return markdown(["R²: default network / line / `MLPRegressor`", "80 rows", "300 rows", "1,000 rows"], rows)
 
 
+def elsewhere():
+    """The same on other stretches, with other taps and horizons."""
+    found = np.array(
+        [
+            scores(signal, rows, *stretch)
+            for _, signal in signals()
+            for stretch in [(200, 3, 2), (1500, 6, 1), (2800, 2, 4), (4100, 5, 6)]
+            for rows in (80, 300, 1000)
+            if len(signal) > stretch[0] + rows + 500
+        ]
+    )
+    leads = found[:, 0] - found[:, 1:].max(axis=1)
+    return (
+        f"In {len(leads)} more fits, on other stretches with 2 to 6 taps and horizons of 1 to 6, the network trails "
+        f"the better of the two by more than 0.05 in {np.sum(leads < -0.05)}, and at worst by {-leads.min():.2f}."
+    )
+
+
 def report():
-    return "\n\n".join([sooner(), training_peers.table(), large(), defaults()])
+    return "\n\n".join([sooner(), training_peers.table(), large(), defaults(), elsewhere()])

@@ -27,6 +27,36 @@ def test_few_noisy_rows_are_not_overfitted(rng, rows, noise):
     assert net > line - 0.05
 
 
+def lead_over_line(inputs, targets, rows):
+    net, line = (
+        model.fit(inputs[:rows], targets[:rows]).score(inputs[rows:], targets[rows:])
+        for model in (ql.QuaternionMLP((3,), random_state=0), ql.LinearRegression())
+    )
+    return net - line
+
+
+def test_a_drifting_signal_goes_on_beyond_its_training_range(rng):
+    walks = rng.normal(size=(8, 1000, 3)).cumsum(axis=1).cumsum(axis=1) + rng.normal(size=(8, 1000, 3)) * 3
+    assert min(lead_over_line(*ql.forecast_pairs(walk, 4, 3), 80) for walk in walks) > -0.05
+
+
+def test_a_strict_map_is_found_where_the_channels_differ_in_size(rng):
+    inputs = rng.normal(size=(6, 1000, 4, 4)) * [1, 5, 0.3, 2]
+    targets = ql.multiply(rng.normal(size=(4, 4)), inputs).sum(axis=2)
+    targets = targets / targets.std() + 1.5 * rng.normal(size=targets.shape)
+    assert min(lead_over_line(*pair, 80) for pair in zip(inputs, targets, strict=True)) > -0.05
+
+
+@pytest.mark.parametrize("seed", [0, 3])
+def test_hidden_units_do_not_shrink_away_before_they_find_a_hard_map(seed):
+    inputs, targets = ql.forecast_pairs(ql.signals.saito(4000)[1000:], 4, 10)
+    net, line = (
+        ql.prediction_gain(targets[1000:], model.fit(inputs[:1000], targets[:1000]).predict(inputs[1000:]))
+        for model in (ql.QuaternionMLP(random_state=seed), ql.LinearRegression("wide"))
+    )
+    assert net > line + 3
+
+
 def test_a_product_is_learnt_where_a_line_fails(rng):
     inputs = rng.normal(size=(1500, 2, 4))
     targets = ql.multiply(inputs[:, 0], inputs[:, 1]) + 0.2 * rng.normal(size=(1500, 4))

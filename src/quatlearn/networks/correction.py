@@ -1,5 +1,6 @@
 """The default network: a linear path that stays as it is, and hidden layers that learn what it gets wrong."""
 
+import math
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -12,12 +13,13 @@ from quatlearn.linearity import from_blocks
 from quatlearn.networks.architecture import Architecture, RealNetwork
 from quatlearn.networks.line import fit_line
 from quatlearn.networks.problem import NetworkProblem, Scaling
-from quatlearn.optimize import minimize
+from quatlearn.optimize import Iteration, minimize
 from quatlearn.optimize.methods import rule_of
 
 AMPLE = 20  # residuals for each parameter, from which the evidence alone keeps a network from fitting noise
 FOLDS, TRIAL_STEPS = 3, 30
 LEAST_TRUST = 0.1
+NEARLY = 0.9  # of the best gain in the trials; if their last step keeps this much, training may go on
 
 
 class Remainder(NamedTuple):
@@ -37,6 +39,7 @@ class Correction(NamedTuple):
     whole: Architecture
     remainder: Remainder
     trust: float = 1.0  # the share of the hidden layers' output that is used
+    steps: float = math.inf  # after which they begin to fit noise
 
     @classmethod
     def of(cls, whole: Architecture, scaling: Scaling, rows: Rows, earlier: Array | None) -> Self:
@@ -73,20 +76,30 @@ class Correction(NamedTuple):
         return parameters
 
     def tried(self, rows: Rows, start: Array, is_mixed: bool) -> Self:
-        """With few rows, the hidden layers are trusted as far as they help on blocks that they have not seen."""
+        """With few rows, the hidden layers are trained and trusted only as far as that helps on unseen blocks."""
         if 4 * self.whole.sizes[-1] * len(rows) >= AMPLE * len(start):
             return self
         x, y = on_piece(lambda x, y: (x, y), np.asarray(rows.x), np.asarray(rows.y))
-        agreement = power = 0.0
-        for held in np.array_split(np.arange(len(x)), FOLDS) if len(x) >= 2 * FOLDS else []:
-            rest_x, rest_y = (np.delete(part, held, 0).reshape(len(x) - len(held), -1, 4) for part in (x, y))
-            problem = self.problem(Rows(rest_x, rest_y, rows.piece), is_mixed)
-            problem.learn_decay(start)
-            network = RealNetwork(
-                self.hidden, minimize(problem, start, rule_of("sketch", ["sketch"]), TRIAL_STEPS, 1e-4).x
-            )
-            inputs, errors = self.remainder.both(float, x[held], y[held])
-            output = network.forward(inputs)[-1]
-            agreement, power = agreement + np.vdot(output, errors), power + np.vdot(output, output)
-        trust = min(agreement / power, 1.0) if power else 0.0
-        return self._replace(trust=float(trust * (trust > LEAST_TRUST)))
+        if len(x) < 2 * FOLDS:
+            return self._replace(trust=0.0)
+        folds = np.array_split(np.arange(len(x)), FOLDS)
+        agreement, power = np.sum([self._trial(x, y, held, rows.piece, start, is_mixed) for held in folds], axis=0)
+        trusts = np.clip(agreement / (power + 1e-300), 0, 1)
+        gains = trusts * (2 * agreement - trusts * power)
+        best = -1 if gains[-1] >= NEARLY * gains.max() else int(gains.argmax())
+        trust = trusts[best] * (trusts[best] > LEAST_TRUST)
+        return self._replace(trust=float(trust), steps=best + 1 or math.inf)
+
+    def _trial(self, x: Array, y: Array, held: Array, piece: int, start: Array, is_mixed: bool) -> Array:
+        """After each step on the other rows: the held rows' outputs times their targets, and times themselves."""
+        rest_x, rest_y = (np.delete(part, held, 0).reshape(len(x) - len(held), -1, 4) for part in (x, y))
+        problem, sums = self.problem(Rows(rest_x, rest_y, piece), is_mixed), np.zeros((2, TRIAL_STEPS))
+        inputs, errors = self.remainder.both(float, x[held], y[held])
+
+        def score(own: Array, iteration: Iteration) -> None:
+            output = RealNetwork(self.hidden, own).forward(inputs)[-1]
+            sums[:, iteration.number - 1 :] = [[np.vdot(output, errors)], [np.vdot(output, output)]]
+
+        problem.learn_decay(start)
+        minimize(problem, start, rule_of("sketch", ["sketch"]), TRIAL_STEPS, 1e-4, score)
+        return sums

@@ -14,6 +14,7 @@ FIRST_VARIANCE, LEAST_VARIANCE, MOST_VARIANCE = 0.1, 1e-4, 10.0  # of a weight, 
 FIRST_NOISE = 0.03  # of the first error; with more, the hidden units would shrink away before they had found anything
 WAIT = 2  # steps before the groups are judged
 PACE, FALL = 3.0, 10.0  # the most that a variance changes by at once, and that the noise falls by
+RISE = 2.0  # the most that the noise rises by, so that the hidden units have time to find what is no noise
 EAGER, SELDOM = 12, 4  # the groups are judged after each of the first steps, and later after every few
 SETTLED = 0.03  # a smaller change is none
 MOST_ALIKE = 0.9
@@ -45,7 +46,7 @@ class Evidence:
             self._judge(x, gram)
         likeness = min(max(likeness, 0.0), MOST_ALIKE)  # errors that come in runs tell less than their number
         left = max(self.residuals - self.determined, 0.01 * self.residuals) * (1 - likeness) / (1 + likeness)
-        self.noise = max(squares / left, self.noise / FALL, 1e-30)
+        self.noise = max(min(squares / left, self.noise * RISE), self.noise / FALL, 1e-30)
         if np.abs(np.log(np.append(self.variances, self.noise) / before)).max() > SETTLED:
             return True
         self.variances, self.noise = before[:-1], before[-1]

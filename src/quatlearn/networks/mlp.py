@@ -305,10 +305,10 @@ class QuaternionMLP(QuaternionRegressor):
 
         def should_stop(own: Array, loss: float) -> bool:
             joined = correction.joined(own)
-            return run.should_stop(
-                joined,
-                loss * correction.remainder.size**2 if correction.trust == 1 else whole.cost(joined) / whole.count,
-            )
+            loss = loss * correction.remainder.size**2 if correction.trust == 1 else whole.cost(joined) / whole.count
+            if not run.should_stop(joined, loss) and len(run.losses) >= correction.steps and correction.trust:
+                run.reason = "more iterations did worse on rows that they had not seen"
+            return bool(run.reason)
 
         if correction.trust:
             return self._minimize(correction.problem(rows, is_mixed), start, "sketch", should_stop), run
