@@ -7,24 +7,25 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pkgutil import resolve_name
 
-# Those that take long, in the order in which a forecast needs them.
+# Helpers work backwards, from the stage that a forecast needs last. Where they meet the main process, both compile the
+# same stage, so the slowest is taken out of turn.
 STAGES = [
-    "stream.entrance:Entrance",
-    "stream.intake:Intake",
-    "forecast.experts.motion:Lattice",
-    "forecast.mixing:Mixer",
-    "forecast.experts.linear:LinearBank",
-    "learners.ridge:Fit",
     "forecast.experts.long:LongLags",
-    "forecast.experts.analogues:Analogues",
-    "forecast.corrector:Corrector",
-    "forecast.network:Network",
-    "learners.perceptron:Perceptron",
-    "forecast.stacking:Stacker",
-    "forecast.caution:Caution",
-    "forecast.intervals:Outlet",
     "stream.engine:Feed",
-    "stream.delay_line:DelayLine",
+    "forecast.intervals:Outlet",
+    "forecast.caution:Caution",
+    "forecast.stacking:Stacker",
+    "learners.perceptron:Perceptron",
+    "forecast.network:Network",
+    "forecast.corrector:Corrector",
+    "forecast.experts.analogues:Analogues",
+    "learners.ridge:Fit",
+    "forecast.experts.linear:LinearBank",
+    "forecast.mixing:Mixer",
+    "forecast.experts.motion:Lattice",
+    "stream.intake:Intake",
+    "stream.entrance:Entrance",
+    "stream.delay_line:DelayLine",  # the baselines need these two only after the forecaster has run
     "learners.lms:LmsRule",
 ]
 MOST_HELPERS = 3  # each takes about 400 MB
@@ -49,7 +50,7 @@ def helpers() -> Iterator[None]:
     count, silent = min(cpu_count() - 1, MOST_HELPERS), subprocess.DEVNULL
     with ExitStack() as running:
         for share in range(count):
-            command = [sys.executable, "-P", "-m", __name__, *STAGES[::-1][share::count]]
+            command = [sys.executable, "-P", "-m", __name__, *STAGES[share::count]]
             with suppress(OSError):
                 helper = subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent)
                 running.callback(running.enter_context(helper).kill)
