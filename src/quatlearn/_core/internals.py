@@ -7,16 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from numba.core import caching, cgutils, serialize
+from numba.core import caching, cgutils, codegen, serialize
 from numba.core.typing.templates import AttributeTemplate
 
-__all__ = ["SOURCES", "AttributeTemplate", "c_address", "cgutils", "keep_on_disk"]
+__all__ = ["SOURCES", "AttributeTemplate", "c_address", "cgutils", "has_avx512", "keep_on_disk"]
 
 _PACKAGE = Path(__file__).parent.parent
 
 # Numba stamps a cache with the kernel's own file alone, and pip leaves the cache behind when it upgrades.
 # A kernel takes in code from other files, so its cache is named after all of them.
 SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))).hexdigest()[:12]
+
+
+def has_avx512() -> bool:
+    return "+avx512f" in codegen.get_host_cpu_features()
 
 
 def _seal(key: Any, code: bytes) -> bytes:

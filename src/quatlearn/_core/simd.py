@@ -18,11 +18,14 @@ from numba.extending import models, register_model
 
 from quatlearn._core.checks import Array
 from quatlearn._core.compiling import inlined, intrinsic
-from quatlearn._core.internals import cgutils
+from quatlearn._core.internals import cgutils, has_avx512
 
 Instruction = Callable[[Any, Any, Any], Any]  # takes LLVM's builder and two vectors
 
 LANES, SINGLE_LANES = 8, 16
+# A strip is a longer vector of singles, of which four must fit into half the registers. Its length depends on the
+# machine, so nothing may add across one.
+STRIP = 4 * SINGLE_LANES if has_avx512() else SINGLE_LANES
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _HALF = ir.VectorType(ir.DoubleType(), 4)
@@ -33,10 +36,13 @@ class _Lanes(types.Type):
     """The Numba type of one vector."""
 
 
-_lanes, _singles = _Lanes("quatlearn.lanes"), _Lanes("quatlearn.singles")
-_FORMS = {_lanes: _VECTOR, _singles: ir.VectorType(ir.FloatType(), SINGLE_LANES)}
-_NUMBERS: dict[Any, Any] = {_lanes: types.float64, _singles: types.float32}
-_KINDS = {number: kind for kind, number in _NUMBERS.items()}
+_lanes, _singles, _strip = _Lanes("quatlearn.lanes"), _Lanes("quatlearn.singles"), _Lanes("quatlearn.strip")
+_FORMS = {
+    _lanes: _VECTOR,
+    _singles: ir.VectorType(ir.FloatType(), SINGLE_LANES),
+    _strip: ir.VectorType(ir.FloatType(), STRIP),
+}
+_NUMBERS: dict[Any, Any] = {_lanes: types.float64, _singles: types.float32, _strip: types.float32}
 register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FORMS[kind]))
 
 
@@ -101,15 +107,22 @@ def _call(builder: Any, name: str, vectors: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), vectors)
 
 
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """A vector of the elements from `array[index]` on. The caller sees to it that they exist."""
-    form = _FORMS[_KINDS[array.dtype]]
+def _loader(*kinds: _Lanes) -> Any:
+    @intrinsic
+    def from_memory(_: Any, array: Any, index: Any) -> Any:
+        """A vector of the elements from `array[index]` on. The caller sees to it that they exist."""
+        kind = {_NUMBERS[kind]: kind for kind in kinds}[array.dtype]
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, form), align=4, typ=form)
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            address = _address(context, builder, signature, arguments, _FORMS[kind])
+            return builder.load(address, align=4, typ=_FORMS[kind])
 
-    return _KINDS[array.dtype](array, types.unliteral(index)), emit
+        return kind(array, types.unliteral(index)), emit
+
+    return from_memory
+
+
+load, load_strip = _loader(_lanes, _singles), _loader(_strip)
 
 
 @intrinsic
@@ -119,7 +132,7 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         builder.store(arguments[2], _address(context, builder, signature, arguments, arguments[2].type), align=4)
 
-    return types.void(array, types.unliteral(index), _KINDS[array.dtype]), emit
+    return (types.void(array, types.unliteral(index), vector), emit) if _NUMBERS[vector] == array.dtype else None
 
 
 @intrinsic
@@ -176,7 +189,7 @@ def _splatter(kind: _Lanes) -> Any:
     return in_every_lane
 
 
-splat, splat_singles = _splatter(_lanes), _splatter(_singles)
+splat, splat_singles, splat_strip = _splatter(_lanes), _splatter(_singles), _splatter(_strip)
 
 
 @intrinsic
