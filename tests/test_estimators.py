@@ -39,3 +39,11 @@ def test_rows_with_nan_are_left_out_and_predicted_as_nan(rng):
     model = ql.LinearRegression().fit(inputs, y)
     assert_allclose(model.coef_, expected.coef_, atol=1e-13)
     assert np.isnan(model.predict(inputs)).any(axis=1).tolist() == [True] + [False] * 49
+
+
+def test_infinity_is_refused_with_its_row_however_late(rng):
+    inputs = rng.normal(size=(3000, 2, 4))
+    model = ql.LinearRegression().fit(inputs, inputs[:, 0])
+    inputs[2500, 1, 2] = np.inf
+    with pytest.raises(ql.InputError, match="infinity in row 2500"):
+        model.predict(inputs)

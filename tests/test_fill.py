@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.signal import lfilter
+from threadpoolctl import threadpool_limits
 
 import quatlearn as ql
 from quatlearn.gaps import fill_table, smoother
@@ -130,3 +131,11 @@ def test_real_records(data):
     imu, is_gap = np.load(data / "motion" / "tracked_imu_slow.npz"), holes(10_000, 48, 400)
     error = rms((ql.fill(cut(imu["mag"], is_gap), imu["gyro"], 1 / 0.0105) - imu["mag"])[is_gap])
     assert error < 10**-0.5 * rms((across(cut(imu["mag"], is_gap)) - imu["mag"])[is_gap])
+
+
+def test_the_filling_is_the_same_on_any_number_of_threads(rng):
+    holed, results = cut(rng.normal(size=(1500, 3)).cumsum(axis=0), holes(1500, 5, 100)), []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            results.append(ql.fill(holed))
+    assert_array_equal(*results)

@@ -22,9 +22,9 @@ Shape = tuple[int, ...]
 _ROWS = 1024  # that are predicted at once, so that the layers stay in the cache
 
 
-def _data(values: Any, name: str) -> Any:
+def _data(values: Any, name: str, largest: float | None = math.inf) -> Any:
     if not is_dask(values):
-        return as_vectors(values, name)
+        return as_vectors(values, name, largest=largest)
     if math.isnan(sum(values.shape)):
         raise InputError(f"the size of {name} is unknown; call its compute_chunk_sizes() first")
     as_vectors(np.empty((0, *values.shape[1:])), name)  # the values are checked where they lie
@@ -59,14 +59,14 @@ class QuaternionRegressor(RegressorMixin, BaseEstimator, Model):
     def predict(self, X: ArrayLike) -> Array:
         """The prediction for each row of X, shaped like the y of the fit."""
         check_is_fitted(self)
-        inputs = _data(X, "X")
+        inputs = _data(X, "X", largest=None)  # each piece is checked in its turn, so that memory is read once
         if inputs.shape[1:] != self.input_shape_:
             raise InputError(f"X must have rows shaped {self.input_shape_}, as in fit, not {inputs.shape[1:]}")
         if is_dask(inputs):
             return self._predict_lazily(inputs)
         result, predictor = np.empty((len(inputs), *self.target_shape_)), self._predictor()
         for start in range(0, len(inputs), _ROWS):
-            rows = widen(inputs[start : start + _ROWS])
+            rows = widen(checked_shard(inputs[start : start + _ROWS], "X", start))
             flat = predictor(rows.reshape(len(rows), -1))
             shaped = flat.reshape(len(rows), *self.target_shape_[:-1], 4)
             result[start : start + _ROWS] = shaped[..., -self.target_shape_[-1] :]

@@ -57,7 +57,7 @@ def _on_shard(function: PieceFunction, merge: Merge, piece: int, x: Any, y: Any,
 
 
 def checked_shard(values: Any, name: str, first_row: int) -> Array:
-    """Part of a Dask array, whose values are checked where they lie."""
+    """Some rows of a larger array, such as Dask's, whose values are checked where they lie."""
     refuse_large(array := as_vectors(values, name, largest=None), name, first_row=first_row)
     return array
 

@@ -42,7 +42,11 @@ _blas, _blas_lock = cache(_Blas), threading.Lock()
 
 @contextmanager
 def blas_on_one_thread() -> Iterator[int]:
-    """Gives the threads that BLAS had. One that cannot be limited, such as Apple's Accelerate, keeps its own: 1."""
+    """Gives the threads that BLAS had. One that cannot be limited, such as Apple's Accelerate, keeps its own: 1.
+
+    It also suits work that turns from NumPy to SciPy and back. Each has a BLAS whose idle threads spin for a while,
+    and so hold up the other's.
+    """
     with _blas_lock:
         if not (blas := _blas()).users:
             blas.threads = max([library["num_threads"] for library in blas.libraries.info()], default=1)

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import cholesky, solve_triangular
 
 from quatlearn._core.checks import Array
+from quatlearn._core.threads import blas_on_one_thread
 
 LAGS = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256)
 RIDGES = (1e-9, 1e-5, 1e-3, 3e-2)  # as shares of each regressor's energy
@@ -83,6 +84,7 @@ def fit(series: Series, origins: Array, changes: Array, most_unknowns: int, is_s
     return tried[best]._replace(weights=weights)
 
 
+@blas_on_one_thread()
 def _solve(sums: Array, size: int, ridge: float, sizes: list[int]) -> list[Array]:
     """A leading block of the factor is the factor of that block, so one serves every number of lags."""
     gram = sums[: sizes[-1], : sizes[-1]]

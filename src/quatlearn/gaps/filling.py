@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quatlearn._core.checks import Array, as_floats, real_number, refuse_large
+from quatlearn._core.threads import blas_on_one_thread
 from quatlearn.errors import InputError
 from quatlearn.gaps.frames import Continuous
 from quatlearn.gaps.rivals import Rivals
@@ -45,6 +46,7 @@ def fill(signal: Any, gyro: ArrayLike | None = None, rate: float | None = None) 
     return form.restore(fill_table(values, sensors, gyro, rate).values)
 
 
+@blas_on_one_thread()
 def fill_table(
     values: Array, sensors: list[list[int]], gyro: ArrayLike | None = None, rate: float | None = None
 ) -> Filled:

@@ -2,6 +2,8 @@
 
 That form has every value twice, and each pair of its vectors stands for one vector of quaternions. Where values
 repeat, LAPACK may mix several pairs, so every second vector is then no answer.
+
+Where products follow, the LAPACK is NumPy's: SciPy's has threads of its own, which would stand in their way.
 """
 
 from itertools import pairwise
@@ -87,16 +89,14 @@ def _unpaired(values: Array, *sides: Array) -> list[Array]:
 
 def svd(A: ArrayLike) -> tuple[Array, Array, Array]:
     """U (m, k, 4), the real singular values s (k,) from the largest down, and Vh (k, n, 4), with A = U diag(s) Vh."""
-    left, values, right = scipy.linalg.svd(to_complex(as_matrix(A)), False, overwrite_a=True, check_finite=False)
+    left, values, right = np.linalg.svd(to_complex(as_matrix(A)), full_matrices=False)
     U, V = _unpaired(values[::2], left, right.conj().T)
     return U, values[::2].copy(), np.ascontiguousarray(hermitian(V))
 
 
 def eigh(A: ArrayLike) -> tuple[Array, Array]:
     """For a Hermitian A, the real eigenvalues w (n,) from the least up, and a unitary V with A = V diag(w) V^H."""
-    values, vectors = scipy.linalg.eigh(
-        to_complex(_hermitian_matrix(A)), overwrite_a=True, check_finite=False, driver="evd"
-    )
+    values, vectors = np.linalg.eigh(to_complex(_hermitian_matrix(A)))
     return values[::2].copy(), _unpaired(values[::2], vectors)[0]
 
 
@@ -114,6 +114,6 @@ def pinv(A: ArrayLike, rtol: float | None = None) -> Array:
     """The pseudo-inverse (n, m, 4). Singular values up to `rtol` times the largest count as zero."""
     matrix = as_matrix(A)
     share = 4 * max(matrix.shape[:2]) * _EPSILON if rtol is None else real_number(rtol, "rtol")
-    left, values, right = scipy.linalg.svd(to_complex(matrix), False, overwrite_a=True, check_finite=False)
+    left, values, right = np.linalg.svd(to_complex(matrix), full_matrices=False)
     kept = 2 * np.count_nonzero(values[::2] > share * values[0])  # whole pairs
     return from_columns(right[:kept].conj().T @ (left[::2, :kept].conj().T / values[:kept, None]))

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quatlearn._core.checks import Array, real_number
+from quatlearn._core.threads import blas_on_one_thread
 from quatlearn.algebra import INVOLUTION_SIGNS, UNITS, hermitian, matmul, right_matrix
 from quatlearn.errors import InputError
 from quatlearn.linalg.forms import as_columns, finite
@@ -36,6 +37,7 @@ def widely_linear_lstsq(A: ArrayLike, B: Block, C: Block, D: Block, b: ArrayLike
     return np.moveaxis(np.linalg.lstsq(matrix, flat)[0].reshape(columns // 4, 4, *right.shape[1:-1]), 1, -1)
 
 
+@blas_on_one_thread()
 def schur_step(A: ArrayLike, B: Block, C: Block, D: Block, e: ArrayLike, damping: float = 0.0) -> Array:
     """Xu (30)-(31), with the signs of (30): the Gauss-Newton step (p, 4) by the Schur complement of H11.
 
