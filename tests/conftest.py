@@ -10,14 +10,20 @@ from typer.testing import CliRunner
 from quatlearn.cli.workflow import warming
 
 
+def pytest_configure():
+    """The workers inherit this. Their BLAS keeps its threads, but an idle one no longer spins on the other's core."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def quick_compiling(request):
     """Before the whole suite, the workers share out the slowest kernels, or each would compile them all."""
     worker = getattr(request.config, "workerinput", None)
     with warming.rare_collections():
         if worker and request.session.testscollected > 1000:
-            stages = ["learners.guard.stage:Guard", *warming.STAGES]
-            warming.compile_stages(stages[int(worker["workerid"][2:]) :: worker["workercount"]])
+            number, others = int(worker["workerid"][2:]), worker["workercount"] - 1
+            guard = ["learners.guard.stage:Guard"]  # which takes nearly as long as the rest together
+            warming.compile_stages(warming.STAGES[number - 1 :: others] if number else guard)
         yield
 
 
